@@ -1,0 +1,63 @@
+// What code shared by the CPU and CUDA kernels needs from the language.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#ifdef __CUDACC__
+#define GTSOPS_INLINE __host__ __device__ __forceinline__
+#else
+#define GTSOPS_INLINE inline __attribute__((always_inline))
+#endif
+
+namespace gtsops {
+
+template <class T>
+inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
+template <class T>
+inline constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
+
+// Indices within a cloud are 32-bit. This one marks a missing point, and sorts after every other.
+inline constexpr int32_t kNoPoint = std::numeric_limits<int32_t>::max();
+
+template <class To, class From>
+GTSOPS_INLINE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+// Both give `b` if either is NaN, as the vector versions do.
+template <class T>
+GTSOPS_INLINE T lesser(T a, T b) {
+  return a < b ? a : b;
+}
+template <class T>
+GTSOPS_INLINE T greater(T a, T b) {
+  return b < a ? a : b;
+}
+
+GTSOPS_INLINE float root(float x) { return sqrtf(x); }
+GTSOPS_INLINE double root(double x) { return sqrt(x); }
+
+template <class T>
+GTSOPS_INLINE bool all_finite(const T* values, int count) {
+  T poison = 0;
+  for (int i = 0; i < count; ++i) poison += values[i] * 0;
+  return poison == 0;
+}
+
+GTSOPS_INLINE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+GTSOPS_INLINE constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+
+// The least n with 2^n >= value.
+GTSOPS_INLINE constexpr int ceil_log2(int64_t value) {
+  int n = 0;
+  while ((int64_t{1} << n) < value) ++n;
+  return n;
+}
+
+}  // namespace gtsops

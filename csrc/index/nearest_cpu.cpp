@@ -1,0 +1,147 @@
+#include "index/nearest_cpu.h"
+
+namespace gtsops::GTSOPS_LEVEL {
+namespace {
+
+// Values that go through the same arithmetic side by side.
+template <class V, int Count>
+struct Several {
+  V each[Count];
+
+  friend GTSOPS_INLINE Several operator+(Several a, const Several& b) {
+    GTSOPS_UNROLL for (int i = 0; i < Count; ++i) a.each[i] = a.each[i] + b.each[i];
+    return a;
+  }
+  friend GTSOPS_INLINE Several operator*(Several a, const Several& b) {
+    GTSOPS_UNROLL for (int i = 0; i < Count; ++i) a.each[i] = a.each[i] * b.each[i];
+    return a;
+  }
+};
+
+// Of two sorted runs, leaves the lowest keys in the list, sorted, and carries the others, bitonic.
+template <int Size, class T>
+GTSOPS_INLINE void keep_lowest(Keys<T>* list, Keys<T>* carried) {
+  Keys<T> kept[Size];
+  GTSOPS_UNROLL for (int i = 0; i < Size; ++i) {
+    kept[i] = list[i * kKeyGroups];
+    order(kept[i], carried[Size - 1 - i]);
+  }
+  sort_bitonic<Size>(kept);
+  GTSOPS_UNROLL for (int i = 0; i < Size; ++i) list[i * kKeyGroups] = kept[i];
+}
+
+}  // namespace
+
+template <class T, class Dims>
+const Ranked<T>* Nearest<T, Dims>::search(const Tree<T>& tree, const Tree<T>& queries, int32_t leaf,
+                                          int32_t count) {
+  packet_.load(queries, leaf);
+  count_ = count;
+  blocks_ = queued_ = 0;
+  worst_ = {kInfinity<T>, kNoPoint};
+  traverse(tree, *this);
+  if (queued_ > 0) {
+    for (; queued_ < kBlock; ++queued_) {
+      queued_distance_[queued_] = kInfinity<T>;
+      queued_index_[queued_] = kNoPoint;
+    }
+    merge_queue();
+  }
+  for (int64_t rank = 0; rank < count; ++rank) {
+    Ranked<T>& out = ranked_[rank];
+    if (rank / kBlock < blocks_) {
+      Keys<T>::unpack(&lists_[rank * kKeyGroups], out.sq_distance, out.index);
+    } else {
+      out = {kInfinity<T>, kNoPoint};
+    }
+  }
+  return ranked_.data();
+}
+
+template <class T, class Dims>
+GTSOPS_INLINE Mask Nearest<T, Dims>::screen(const Boxes<T>& boxes, Vec<T>& priority) const {
+  priority = packet_.sq_gap_from_middle(boxes);
+  return packet_.sq_gap_to_each(boxes) <= worst_.sq_distance.max();
+}
+
+template <class T, class Dims>
+GTSOPS_INLINE bool Nearest<T, Dims>::reaches(const Boxes<T>& boxes, int child) const {
+  const Vec<T> bound = packet_.sq_gap_to(boxes, child);
+  return (bound < worst_.sq_distance) |
+         ((bound == worst_.sq_distance) & (boxes.lowest_index[child] < worst_.index));
+}
+
+template <class T, class Dims>
+GTSOPS_INLINE void Nearest<T, Dims>::visit(const Tree<T>& tree, int32_t number) {
+  // Enough independent sums to hide the latency of addition when there are many axes.
+  constexpr int kTogether = std::is_same_v<Dims, ThreeDims> ? 1 : std::max(1, 8 / Vec<T>::kParts);
+  const Leaf<T> leaf = tree.leaf(number);
+  const Vec<T> limit = worst_.sq_distance;
+  int queued = queued_;
+  const auto scan = [&](const auto& queries) {
+    for (int first = 0; first < kLanes; first += kTogether) {
+      const auto distances = sq_length(packet_.dims(), [&](int axis) {
+        Several<Vec<T>, kTogether> offsets;
+        GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
+          offsets.each[i] = queries[axis] - leaf[axis][first + i];
+        }
+        return offsets;
+      });
+      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
+        queued_distance_[queued] = distances.each[i];
+        queued_index_[queued] = leaf.index[first + i];
+        queued += (distances.each[i] <= limit) != 0;
+      }
+    }
+  };
+  if constexpr (std::is_same_v<Dims, ThreeDims>) {
+    scan(std::array<Vec<T>, 3>{packet_[0], packet_[1], packet_[2]});  // Held in registers.
+  } else {
+    scan(packet_);
+  }
+  queued_ = queued;
+  if (queued >= kBlock) merge_queue();
+}
+
+// Merges the last block of the queue into the lists.
+template <class T, class Dims>
+void Nearest<T, Dims>::merge_queue() {
+  queued_ -= kBlock;
+  const int32_t last_block = (count_ - 1) / kBlock;
+  const int32_t block = std::min(blocks_, last_block);
+  if (block == blocks_) {
+    const Keys<T> none = Keys<T>::make(kInfinity<T>, kNoPoint, 0);
+    std::fill_n(&lists_[int64_t{blocks_++} * kBlock * kKeyGroups], kBlock * kKeyGroups, none);
+  }
+  // The compiler drops every exchange that a short last block does not depend on.
+  const int32_t tail = count_ - block * kBlock;
+  tail <= 4 ? merge_queue<4>(block) : tail <= 8 ? merge_queue<8>(block) : merge_queue<16>(block);
+  if (block == last_block) {
+    Keys<T>::unpack(&lists_[int64_t{count_ - 1} * kKeyGroups], worst_.sq_distance, worst_.index);
+  }
+}
+
+template <class T, class Dims>
+template <int Tail>
+void Nearest<T, Dims>::merge_queue(int32_t whole_blocks) {
+  for (int group = 0; group < kKeyGroups; ++group) {
+    Keys<T> carried[kBlock];
+    Keys<T>* list = &lists_[group];
+    GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i) {
+      carried[i] = Keys<T>::make(queued_distance_[queued_ + i], queued_index_[queued_ + i], group);
+    }
+    sort_keys<kBlock>(carried);
+    for (int32_t block = 0; block < whole_blocks; ++block, list += kBlock * kKeyGroups) {
+      keep_lowest<kBlock>(list, carried);
+      sort_bitonic<kBlock>(carried);
+    }
+    keep_lowest<Tail>(list, carried);
+  }
+}
+
+template class Nearest<float, ThreeDims>;
+template class Nearest<float, int>;
+template class Nearest<double, ThreeDims>;
+template class Nearest<double, int>;
+
+}  // namespace gtsops::GTSOPS_LEVEL

@@ -1,0 +1,61 @@
+// Ring neighbourhoods on the graph of a triangle mesh.
+#pragma once
+
+#include "common/device.h"
+#include "common/view.h"
+
+namespace gtsops {
+
+// Fills each vertex's row of `index` ring by ring, each ring in ascending order of `ring_hash`, so
+// that a ring cut short is a uniformly random subset. What the component cannot fill is -1.
+struct Rings {
+  View<const int64_t> faces;  // An equal number for each padded cloud, or all the packed clouds'.
+  Batch vertices;
+  View<const int64_t> seed;
+  View<int64_t> index;
+};
+
+inline constexpr char kBadFace[] =
+    "faces must hold three vertices of one cloud, or -1 three times for padding";
+
+struct Face {
+  enum { kReal, kPadding, kInvalid } kind;
+  int64_t start;  // The first row of its cloud.
+  int32_t vertex[3];
+};
+
+GTSOPS_INLINE Face read_face(const int64_t* corners, const Span& span) {
+  Face face{Face::kReal, span.start, {}};
+  for (int corner = 0; corner < 3; ++corner) {
+    const uint64_t vertex = uint64_t(corners[corner]) - uint64_t(span.base);
+    if (vertex >= uint64_t(span.size)) face.kind = Face::kInvalid;
+    face.vertex[corner] = int32_t(vertex);
+  }
+  if ((corners[0] & corners[1] & corners[2]) == -1) face.kind = Face::kPadding;
+  return face;
+}
+
+// A bijection of 32-bit words (the finaliser of MurmurHash3), so that no two candidates tie.
+template <class Words>
+GTSOPS_INLINE Words scramble(Words x) {
+  x = (x ^ (x >> 16u)) * 0x85ebca6bu;
+  x = (x ^ (x >> 13u)) * 0xc2b2ae35u;
+  return x ^ (x >> 16u);
+}
+
+GTSOPS_INLINE uint32_t ring_salt(int64_t seed, int32_t vertex) {
+  const uint32_t mixed = scramble(scramble(uint32_t(seed) ^ 0x9e3779b9u) ^ uint32_t(seed >> 32));
+  return scramble(mixed ^ uint32_t(vertex));
+}
+
+// Vertices are numbered within their cloud, so that batching does not change the draw.
+template <class Words>
+GTSOPS_INLINE Words ring_hash(uint32_t salt, Words candidate) {
+  return scramble<Words>(candidate ^ salt);
+}
+
+template <CpuLevel Level>
+void run(const Rings&, Cpu<Level>);
+void run(const Rings&, const Cuda&);
+
+}  // namespace gtsops

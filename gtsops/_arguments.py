@@ -1,0 +1,78 @@
+"""Conversions and checks that the operators share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+_HALF_TYPES = (torch.float16, torch.bfloat16)
+_WORKING_TYPES = (torch.float32, torch.float64)
+_INTEGER_TYPES = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+
+Lengths = Tensor | Sequence[int] | None
+
+
+def check_tensor(name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a torch.Tensor; got {type(value).__name__}")
+
+
+def widen(tensor: Tensor) -> Tensor:
+    """Half types become float32; others stay as they are."""
+    return tensor.float() if tensor.dtype in _HALF_TYPES else tensor
+
+
+def kernel_input(name: str, tensor: Tensor) -> Tensor:
+    check_tensor(name, tensor)
+    # The dispatcher would drop a tangent without a word.
+    if forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError(
+            f"{name} has a tangent, but gtsops operators have no forward-mode derivatives; "
+            "those in gtsops.reference do"
+        )
+    return widen(tensor)
+
+
+def lengths_tensor(lengths: Lengths) -> Tensor | None:
+    if lengths is None or isinstance(lengths, Tensor):
+        return lengths
+    return torch.tensor(lengths, dtype=None if len(lengths) else torch.int64, device="cpu")
+
+
+def check_integers(name: str, tensor: Tensor) -> None:
+    if tensor.dtype not in _INTEGER_TYPES:
+        raise TypeError(f"{name} must hold integers; got {tensor.dtype}")
+
+
+def check_not_negative(name: str, value: int) -> None:
+    if value < 0:
+        raise ValueError(f"{name} must not be negative; got {value}")
+
+
+def check_points(name: str, points: Tensor, dims: int | None = None) -> None:
+    if points.dtype not in _WORKING_TYPES:
+        raise TypeError(f"{name} must be float16, bfloat16, float32 or float64; got {points.dtype}")
+    shape = points.shape
+    if len(shape) not in (2, 3) or (shape[-1] == 0 if dims is None else shape[-1] != dims):
+        last = "D" if dims is None else dims
+        raise ValueError(
+            f"{name} must have shape (B, N, {last}) or (N, {last})"
+            f"{' with D > 0' if dims is None else ''}; got {tuple(shape)}"
+        )
+
+
+def check_same_device(name: str, tensor: Tensor, points: Tensor) -> None:
+    if tensor.device != points.device:
+        raise ValueError(
+            f"{name} must be on the device of points, {points.device}; got {tensor.device}"
+        )
+
+
+def check_like_points(name: str, tensor: Tensor, points: Tensor) -> None:
+    if tensor.dtype != points.dtype:
+        raise TypeError(
+            f"{name} must have the precision of points, {points.dtype}; got {tensor.dtype} "
+            "(half types count as float32)"
+        )
+    check_same_device(name, tensor, points)

@@ -1,0 +1,117 @@
+"""Exact k nearest neighbours."""
+
+from typing import Any
+
+from torch import Tensor
+
+from gtsops import _backend
+from gtsops._arguments import (
+    Lengths,
+    check_like_points,
+    check_not_negative,
+    check_points,
+    kernel_input,
+    lengths_tensor,
+)
+from gtsops._batches import check_lengths, clouds_of, count_clouds
+from gtsops._library import define
+from gtsops._neighbors import Neighbors, distance_backward, empty_neighbors
+
+
+def knn(
+    points: Tensor,
+    k: int,
+    query: Tensor | None = None,
+    *,
+    lengths: Lengths = None,
+    query_lengths: Lengths = None,
+    include_self: bool = True,
+) -> Neighbors:
+    """Finds the `k` nearest of `points` for each query, exactly, in any dimension.
+
+    Args:
+        points: `(B, N, D)`, or packed `(N, D)`.
+        k: Neighbours a query. Slots that its cloud cannot fill are padding.
+        query: `(B, M, D)`, or packed `(M, D)`. By default, the points themselves.
+        lengths: The number of points in each cloud.
+        query_lengths: The number of queries in each cloud.
+        include_self: Without `query`, whether a point comes first in its own row or is left out.
+
+    Returns:
+        Indices and squared distances, `(..., M, k)`. The distances are differentiable.
+    """
+    return Neighbors(
+        *_knn(
+            kernel_input("points", points),
+            None if query is None else kernel_input("query", query),
+            lengths_tensor(lengths),
+            lengths_tensor(query_lengths),
+            k,
+            include_self,
+        )
+    )
+
+
+def _allocate(
+    points: Tensor,
+    query: Tensor | None,
+    lengths: Tensor | None,
+    query_lengths: Tensor | None,
+    k: int,
+    include_self: bool,
+) -> tuple[Tensor, Tensor]:
+    check_points("points", points)
+    check_lengths("lengths", lengths, points.shape[:-1], points.device)
+    check_not_negative("k", k)
+    if query is None:
+        if query_lengths is not None:
+            raise ValueError("query_lengths was given without a query")
+        return empty_neighbors(points, k)
+
+    check_points("query", query, dims=points.shape[-1])
+    check_like_points("query", query, points)
+    if query.shape[:-2] != points.shape[:-2]:
+        raise ValueError(
+            f"query must be batched as points is, {tuple(points.shape)}; got {tuple(query.shape)}"
+        )
+    check_lengths("query_lengths", query_lengths, query.shape[:-1], points.device)
+    clouds = count_clouds(points.shape[:-1], lengths)
+    query_clouds = count_clouds(query.shape[:-1], query_lengths)
+    if clouds != query_clouds:
+        raise ValueError(
+            "lengths and query_lengths must give the same number of clouds; "
+            f"got {clouds} and {query_clouds}"
+        )
+    return empty_neighbors(query, k)
+
+
+def _compute(
+    neighbors: tuple[Tensor, Tensor],
+    points: Tensor,
+    query: Tensor | None,
+    lengths: Tensor | None,
+    query_lengths: Tensor | None,
+    k: int,
+    include_self: bool,
+) -> None:
+    clouds = clouds_of(points, lengths)
+    queries = clouds if query is None else clouds_of(query, query_lengths)
+    _backend.launch("knn", points.device, clouds, queries, query is None, include_self, neighbors)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(*inputs[:4], output[0])
+
+
+def _backward(ctx: Any, _: Tensor, grad_sq_distance: Tensor) -> tuple[Tensor | None, ...]:
+    return *distance_backward(ctx, grad_sq_distance), None, None, None, None
+
+
+_knn = define(
+    "knn(Tensor points, Tensor? query, Tensor? lengths, Tensor? query_lengths, SymInt k, "
+    "bool include_self) -> (Tensor, Tensor)",
+    _allocate,
+    _compute,
+    _save,
+    _backward,
+)

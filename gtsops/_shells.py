@@ -1,0 +1,113 @@
+"""A linear map that depends on a point's distance from the origin."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gtsops._arguments import (
+    Lengths,
+    check_points,
+    check_same_device,
+    check_tensor,
+    lengths_tensor,
+    widen,
+)
+from gtsops._batches import real_rows
+
+
+def shell_linear(
+    features: Tensor,
+    points: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    lengths: Lengths = None,
+    boundaries: Sequence[float] = (0.5,),
+) -> Tensor:
+    """Applies to each point the linear map of the spherical shell that it lies in.
+
+    Args:
+        features: `(..., N, in)`.
+        points: `(B, N, D)`, or packed `(N, D)`.
+        weight: `(S, out, in)`, from the innermost shell outwards.
+        bias: `(S, out)`, or `(out,)` for all the shells.
+        lengths: The number of points in each cloud.
+        boundaries: The `S - 1` increasing radii between shells. Each belongs to its outer side.
+
+    Returns:
+        `(..., N, out)`; zero for padding, and for points that are not finite.
+    """
+    _check(features, points, weight, bias, boundaries)
+    member = _shell_members(widen(points.detach()), boundaries)
+    real = real_rows(lengths_tensor(lengths), points.shape[:-1], points.device)
+    if real is not None:
+        member = member & real
+
+    # Each row goes into its own shell's block of a wider row. Shapes then do not depend on the
+    # data, and one matrix product does all the shells.
+    spread = torch.where(member[..., None], features[..., None, :], 0).flatten(-2)
+    out = F.linear(spread, weight.transpose(0, 1).flatten(1))
+    if bias is None:
+        return out
+    return out + member.to(bias.dtype) @ bias.expand(weight.shape[:2])
+
+
+def check_boundaries(boundaries: Sequence[float]) -> None:
+    radii = (0, *boundaries, math.inf)
+    if not all(radii[i] < radii[i + 1] for i in range(len(radii) - 1)):
+        raise ValueError(
+            f"boundaries must be positive, finite and increasing; got {tuple(boundaries)}"
+        )
+
+
+def _shell_members(points: Tensor, boundaries: Sequence[float]) -> Tensor:
+    """`(..., N, S)`, true for the one shell of each finite point."""
+    outside = [points.isfinite().all(-1)]
+    # In units of the boundary, squares can only overflow or underflow far from it. The divisor is a
+    # tensor because CUDA would multiply by a scalar's rounded reciprocal.
+    for boundary in boundaries:
+        squares = (points / points.new_full((1,), boundary)).square()
+        outside.append(outside[0] & (sum(squares.unbind(-1)) >= 1))
+    inner = torch.stack(outside, -1)
+    return inner & ~F.pad(inner[..., 1:], (0, 1))
+
+
+def _check(
+    features: Tensor,
+    points: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    boundaries: Sequence[float],
+) -> None:
+    check_tensor("points", points)
+    check_points("points", widen(points))
+    check_boundaries(boundaries)
+    tensors = {"features": features, "weight": weight} | ({} if bias is None else {"bias": bias})
+    for name, tensor in tensors.items():
+        check_tensor(name, tensor)
+        check_same_device(name, tensor, points)
+        mixed = tensor.dtype != features.dtype and not torch.is_autocast_enabled(points.device.type)
+        if mixed or not tensor.is_floating_point():
+            raise TypeError(
+                f"features, weight and bias must share a floating-point dtype; {name} is "
+                f"{tensor.dtype} and features is {features.dtype}"
+            )
+    if features.shape[:-1] != points.shape[:-1]:
+        raise ValueError(
+            f"features must have a row for each point of {tuple(points.shape)}; "
+            f"got {tuple(features.shape)}"
+        )
+    shells, channels = len(boundaries) + 1, features.shape[-1]
+    if weight.dim() != 3 or weight.shape[0] != shells or weight.shape[2] != channels:
+        raise ValueError(
+            f"weight must have shape ({shells}, out, {channels}) for these boundaries and "
+            f"features; got {tuple(weight.shape)}"
+        )
+    if bias is not None and bias.shape != weight.shape[:2] and bias.shape != weight.shape[1:2]:
+        raise ValueError(
+            f"bias must have shape {tuple(weight.shape[:2])} or ({weight.shape[1]},); "
+            f"got {tuple(bias.shape)}"
+        )

@@ -1,0 +1,103 @@
+"""Runs torch's norm modules on channels-last clouds, leaving padding out of the statistics."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from gtsops._arguments import widen
+from gtsops._batches import zero_padding
+
+NormKind = Literal["group", "batch"] | None
+GROUPS = 8
+
+
+def make_norm(kind: NormKind, channels: int) -> nn.Module:
+    if kind == "group":
+        return nn.GroupNorm(math.gcd(GROUPS, channels), channels)
+    if kind == "batch":
+        return nn.BatchNorm1d(channels)
+    if kind is None:
+        return nn.Identity()
+    raise ValueError(f"norm must be 'group', 'batch' or None; got {kind!r}")
+
+
+def normalize(
+    norm: nn.Module, features: Tensor, lengths: Tensor | None, real: Tensor | None
+) -> Tensor:
+    """Normalises `(..., N, C)`. `real` masks the rows that are not padding; the others give 0."""
+    if isinstance(norm, nn.GroupNorm):
+        if lengths is None:
+            return _group_norm(norm, features)
+        return _ragged_group_norm(norm, features, lengths.to(features.device, torch.int64), real)
+    if real is None or isinstance(norm, nn.Identity) or not norm.training:
+        return zero_padding(norm(features.flatten(0, -2)).view_as(features), real)
+    if isinstance(norm, nn.BatchNorm1d):
+        return _masked_batch_norm(norm, features, real)
+    # Such as SyncBatchNorm. Picking the rows out waits for the device.
+    rows = real.squeeze(-1)
+    return torch.zeros_like(features).index_put((rows,), norm(features[rows]).to(features.dtype))
+
+
+def _group_norm(norm: nn.GroupNorm, features: Tensor) -> Tensor:
+    # As a channels-last image, which torch's CPU kernel takes without a copy.
+    clouds = features if features.dim() == 3 else features[None]
+    image = clouds[:, None].permute(0, 3, 1, 2)
+    normal = torch.group_norm(image, norm.num_groups, norm.weight, norm.bias, norm.eps)
+    return normal.permute(0, 2, 3, 1).reshape(features.shape)
+
+
+def _ragged_group_norm(
+    norm: nn.GroupNorm, features: Tensor, lengths: Tensor, real: Tensor | None
+) -> Tensor:
+    values = widen(features).unflatten(-1, (norm.num_groups, -1))
+    sizes = lengths.clamp(min=1)[:, None]
+    if real is None:
+        rows = torch.arange(len(features), device=features.device)
+        cloud = torch.searchsorted(lengths.cumsum(0), rows, right=True)
+
+    def cloud_mean(terms: Tensor) -> Tensor:
+        row_means = terms.mean(-1)
+        if real is not None:
+            return (zero_padding(row_means, real).sum(1) / sizes)[:, None, :, None]
+        # index_add sums in sequence, which float32 is too coarse for on large clouds.
+        sums = row_means.new_zeros((len(lengths), norm.num_groups), dtype=torch.float64)
+        means = sums.index_add(0, cloud, row_means.double()) / sizes
+        return means.index_select(0, cloud).to(terms.dtype)[..., None]
+
+    centred = values - cloud_mean(values)
+    normal = centred * torch.rsqrt(cloud_mean(centred.square()) + norm.eps)
+    return _scale_and_shift(norm, normal.flatten(-2), real).to(features.dtype)
+
+
+def _masked_batch_norm(norm: nn.BatchNorm1d, features: Tensor, real: Tensor) -> Tensor:
+    values = zero_padding(widen(features), real)
+    count = real.sum()
+    mean = values.sum((0, 1)) / count.clamp(min=1)
+    centred = zero_padding(values - mean, real)
+    squares = centred.square().sum((0, 1))
+    _update_running_statistics(norm, mean.detach(), squares.detach(), count)
+    normal = centred * torch.rsqrt(squares / count.clamp(min=1) + norm.eps)
+    return _scale_and_shift(norm, normal, real).to(features.dtype)
+
+
+def _update_running_statistics(
+    norm: nn.BatchNorm1d, mean: Tensor, squares: Tensor, count: Tensor
+) -> None:
+    if norm.running_mean is None or norm.running_var is None or norm.num_batches_tracked is None:
+        return
+    norm.num_batches_tracked += 1
+    momentum = 1 / norm.num_batches_tracked.double() if norm.momentum is None else norm.momentum
+    variance = squares / (count - 1).clamp(min=1)
+    for running, seen in ((norm.running_mean, mean), (norm.running_var, variance)):
+        # Fewer than two rows have no variance to learn from.
+        running += torch.where(count > 1, momentum * (seen - running), 0)
+
+
+def _scale_and_shift(
+    norm: nn.GroupNorm | nn.BatchNorm1d, normal: Tensor, real: Tensor | None
+) -> Tensor:
+    return zero_padding(
+        torch.addcmul(norm.bias, normal, norm.weight) if norm.affine else normal, real
+    )

@@ -1,0 +1,11 @@
+"""Every operator in plain PyTorch: slow, short, and the definition that the kernels are held to.
+
+In the same dtype, indices equal the kernels' exactly. These do not check their arguments.
+"""
+
+from gtsops.reference.geoconv import geoconv_aggregate
+from gtsops.reference.rings import ring_neighbors
+from gtsops.reference.searches import knn, log_polar_neighbors
+from gtsops.reference.shells import shell_linear
+
+__all__ = ["geoconv_aggregate", "knn", "log_polar_neighbors", "ring_neighbors", "shell_linear"]

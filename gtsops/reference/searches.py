@@ -1,0 +1,112 @@
+"""Searches by sorting all the distances."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gtsops._arguments import Lengths, widen
+from gtsops._neighbors import Neighbors
+from gtsops.reference.clouds import centre_chunks, clouds_in, sq_length, sum_over_axes
+
+# (offsets, squared distances, eligible), each sorted for every centre -> which to take
+Choose = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def knn(
+    points: Tensor,
+    k: int,
+    query: Tensor | None = None,
+    *,
+    lengths: Lengths = None,
+    query_lengths: Lengths = None,
+    include_self: bool = True,
+) -> Neighbors:
+    return _search(points, k, query, lengths, query_lengths, include_self, None, None)
+
+
+def log_polar_neighbors(
+    points: Tensor,
+    k: int,
+    *,
+    lengths: Lengths = None,
+    theta: float = math.pi / 6,
+    lam: float = 1.25,
+    include_self: bool = False,
+    rows: Tensor | None = None,
+) -> Neighbors:
+    """`rows` asks for only those centres of a single `(N, D)` cloud."""
+    cos_theta = math.cos(theta) if theta > 0 else math.inf
+
+    def walk(offsets: Tensor, sq_distance: Tensor, eligible: Tensor) -> Tensor:
+        # torch's square root is not always correctly rounded on the CPU.
+        length = torch.from_numpy(np.sqrt(sq_distance.cpu().numpy())).to(offsets.device)
+        unit = offsets / length[..., None]
+        centres = torch.arange(len(length), device=length.device)
+        live = eligible & (length > 0)
+        taken = torch.zeros_like(live)
+        for _ in range(min(k, length.shape[1])):
+            first = live.byte().argmax(1)
+            taken[centres, first] |= live[centres, first]
+            cosine = sum_over_axes(unit * unit[centres, first, None])
+            live &= ~taken & ~((cosine > cos_theta) & (length < length[centres, first, None] * lam))
+        return taken
+
+    return _search(points, k, None, lengths, None, include_self, walk, rows)
+
+
+def _search(
+    points: Tensor,
+    k: int,
+    query: Tensor | None,
+    lengths: Lengths,
+    query_lengths: Lengths,
+    include_self: bool,
+    choose: Choose | None,
+    rows: Tensor | None,
+) -> Neighbors:
+    own = query is None
+    if query is None:
+        query, query_lengths = points, lengths
+    flat_points, flat_query = widen(points).flatten(0, -2), widen(query).flatten(0, -2)
+    found = torch.full((len(flat_query), k), -1, device=points.device)  # Rows of flat_points.
+    index = found.clone()
+
+    for cloud, queries in zip(
+        clouds_in(points.shape[:-1], lengths),
+        clouds_in(query.shape[:-1], query_lengths),
+        strict=True,
+    ):
+        candidates = flat_points[cloud.rows].detach()
+        for chunk in centre_chunks(queries, cloud, rows, points.device):
+            centres = flat_query[chunk].detach()
+            offsets = candidates - centres[:, None]
+            sq_distance, order = sq_length(offsets).sort(stable=True)
+            finite = centres.isfinite().all(-1, keepdim=True)
+            taken = finite & candidates.isfinite().all(-1)[order]
+            itself = chunk[:, None] - queries.rows.start
+            if own:
+                taken &= order != itself
+            if choose is not None:
+                taken = choose(offsets.take_along_dim(order[..., None], 1), sq_distance, taken)
+            if own and include_self:
+                order, taken = torch.cat((itself, order), 1), torch.cat((finite, taken), 1)
+            first = (~taken).byte().argsort(stable=True)[:, :k]
+            local = torch.where(taken, order, -1).gather(1, first)
+            local = F.pad(local, (0, k - local.shape[1]), value=-1)
+            found[chunk] = torch.where(local < 0, -1, local + cloud.rows.start)
+            index[chunk] = torch.where(local < 0, -1, local + cloud.base)
+
+    shape = (*query.shape[:-1], k)
+    if rows is not None:
+        found, index, flat_query, shape = found[rows], index[rows], flat_query[rows], (len(rows), k)
+    return Neighbors(index.view(shape), _sq_distances(flat_points, flat_query, found).view(shape))
+
+
+def _sq_distances(points: Tensor, query: Tensor, found: Tensor) -> Tensor:
+    centre, slot = (found >= 0).nonzero(as_tuple=True)
+    values = sq_length(points[found[centre, slot]] - query[centre])
+    return points.new_full(found.shape, math.inf).index_put((centre, slot), values)
