@@ -29,6 +29,7 @@ endif()
 
 file(GLOB bind_sources CONFIGURE_DEPENDS csrc/module.cpp csrc/*/bind.cpp)
 file(GLOB cpu_sources CONFIGURE_DEPENDS csrc/*/*_cpu.cpp)
+file(GLOB host_sources CONFIGURE_DEPENDS csrc/*/*_host.cpp)
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS csrc/*.cu)
 
 # One translation unit for all the bindings, since pybind11 is most of their compile time.
@@ -36,7 +37,7 @@ add_library(bindings OBJECT ${bind_sources})
 set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(bindings PRIVATE pybind11::module)
 target_compile_options(bindings PRIVATE -O1)
-Python_add_library(_core MODULE WITH_SOABI $<TARGET_OBJECTS:bindings>)
+Python_add_library(_core MODULE WITH_SOABI $<TARGET_OBJECTS:bindings> ${host_sources})
 target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
 
 # Levels go in ascending order: of the standard library's inline functions, the linker keeps the

@@ -10,7 +10,7 @@ import torch  # Before the kernels, so that they share its OpenMP pool.
 import gtsops
 
 try:
-    _core: Any = importlib.import_module("gtsops._core")
+    core: Any = importlib.import_module("gtsops._core")
 except ModuleNotFoundError:
     raise ImportError(
         f"gtsops was imported from {Path(__file__).parent}, which has no compiled kernels for this "
@@ -19,13 +19,13 @@ except ModuleNotFoundError:
 
 
 def _cpu_level() -> int:
-    name = os.environ.get("GTSOPS_CPU") or _core.cpu_levels[-1]
-    if name not in _core.cpu_levels:
+    name = os.environ.get("GTSOPS_CPU") or core.cpu_levels[-1]
+    if name not in core.cpu_levels:
         raise ValueError(
-            f"GTSOPS_CPU must be one of {', '.join(_core.cpu_levels)} on this processor; "
+            f"GTSOPS_CPU must be one of {', '.join(core.cpu_levels)} on this processor; "
             f"got {name!r}"
         )
-    return int(_core.cpu_levels.index(name))
+    return int(core.cpu_levels.index(name))
 
 
 CPU_LEVEL = _cpu_level()
@@ -57,7 +57,7 @@ def launch(kernel: str, device: torch.device, *fields: object) -> None:
         target = Target(-1, torch.get_num_threads(), CPU_LEVEL, 0, None)
     elif device.type != "cuda" or torch.version.hip:
         raise RuntimeError(f"gtsops runs on the CPU and on NVIDIA GPUs; got a tensor on {device}")
-    elif not _core.cuda_archs:
+    elif not core.cuda_archs:
         raise RuntimeError(
             "this gtsops was built without CUDA: with nvcc on PATH, run "
             "`GTSOPS_CUDA=1 pip install --force-reinstall --no-deps .` in its checkout"
@@ -65,16 +65,16 @@ def launch(kernel: str, device: torch.device, *fields: object) -> None:
     else:
         stream = torch.cuda.current_stream(device).cuda_stream
         target = Target(device.index, 1, CPU_LEVEL, stream, Scratch(device))
-    getattr(_core, kernel)(target, *fields)
+    getattr(core, kernel)(target, *fields)
 
 
 def build_info() -> dict[str, Any]:
     """What was built. `cpu` is the level in use, and `cuda_archs` is empty without CUDA."""
     return {
         "version": gtsops.__version__,
-        "cpu": _core.cpu_levels[CPU_LEVEL],
-        "cpu_levels": list(_core.cpu_levels),
-        "cuda_archs": _core.cuda_archs.split(),
-        "cuda_toolkit": _core.cuda_toolkit or None,
-        "compiler": _core.compiler,
+        "cpu": core.cpu_levels[CPU_LEVEL],
+        "cpu_levels": list(core.cpu_levels),
+        "cuda_archs": core.cuda_archs.split(),
+        "cuda_toolkit": core.cuda_toolkit or None,
+        "compiler": core.compiler,
     }

@@ -36,7 +36,8 @@ struct Vec {
 
   Vec() = default;
   GTSOPS_INLINE Vec(T value) {
-    GTSOPS_UNROLL for (auto& part : parts) part = R::splat(value); }
+    for (auto& part : parts) part = R::splat(value);
+  }
 
   static GTSOPS_INLINE Vec load(const T* values) {
     Vec result;
