@@ -1,0 +1,22 @@
+"""Every case by name. A module here holds one operator's cases and their checks."""
+
+from collections.abc import Sequence
+
+from gtsops.benchmarks.case import CaseTable
+from gtsops.benchmarks.cases import geoconv, knn, log_polar, rings, spherical_geoconv
+
+CASES: CaseTable = {
+    **knn.CASES,
+    **log_polar.CASES,
+    **rings.CASES,
+    **geoconv.CASES,
+    **spherical_geoconv.CASES,
+}
+
+
+def select_cases(prefixes: Sequence[str]) -> list[str]:
+    """The names that start with one of `prefixes`; all of them if there are none."""
+    for prefix in prefixes:
+        if not any(name.startswith(prefix) for name in CASES):
+            raise ValueError(f"no case starts with {prefix!r}; the cases are {', '.join(CASES)}")
+    return [name for name in CASES if not prefixes or name.startswith(tuple(prefixes))]

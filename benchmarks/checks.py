@@ -1,0 +1,97 @@
+"""What the cases' checks share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+# The twins take quadratic time, so they see a few clouds, and a few rows of a large one.
+_SAMPLED_CLOUDS = 3
+_SAMPLED_PAIRS = 1 << 24
+_MIN_SAMPLED_ROWS = 32
+
+# |a|^2 + |b|^2 - 2ab is off by a few roundings of its largest term.
+_PRODUCT_ROUNDINGS = 16
+
+
+class Mismatch(Exception):
+    """A contender's result is wrong."""
+
+
+def require(condition: Tensor | bool, problem: str) -> None:
+    if not torch.as_tensor(condition).all():
+        raise Mismatch(problem)
+
+
+def require_equal(actual: Tensor, expected: Tensor, what: str) -> None:
+    _require_shape(actual, expected, what)
+    wrong = int((actual.cpu() != expected).sum())
+    require(wrong == 0, f"{wrong:,} of {expected.numel():,} {what} differ from the twin's")
+
+
+def require_close(actual: Tensor, expected: Tensor, what: str, tolerance: float) -> None:
+    """The error's norm is within `tolerance` of the expected norm."""
+    _require_shape(actual, expected, what)
+    error, size = (actual.detach().cpu().double() - expected).norm(), expected.norm()
+    require(error <= tolerance * size, f"{what} differ from the twin's by {error / size:.1e}")
+
+
+def require_distinct(index: Tensor) -> None:
+    ordered = index.sort().values
+    repeats = (ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] >= 0)
+    require(~repeats, "a row repeats a neighbour")
+
+
+def _require_shape(actual: Tensor, expected: Tensor, what: str) -> None:
+    problem = f"{what} have shape {tuple(actual.shape)}, not {tuple(expected.shape)}"
+    require(actual.shape == expected.shape, problem)
+
+
+def spread(total: int, count: int) -> Tensor:
+    """Up to `count` indices from the first to the last of `total`."""
+    return torch.linspace(0, total - 1, min(count, total), dtype=torch.float64).round().long()
+
+
+def sampled_clouds(batch: int) -> Tensor:
+    return spread(batch, _SAMPLED_CLOUDS)
+
+
+def sampled_rows(count: int) -> Tensor:
+    return spread(count, max(_SAMPLED_PAIRS // count, _MIN_SAMPLED_ROWS))
+
+
+@dataclass(frozen=True)
+class RowSample:
+    """The rows of a (B, N, D) batch that a search is checked on. All of it is on the CPU."""
+
+    clouds: Tensor
+    rows: Tensor
+    points: Tensor  # the sampled clouds, whole
+
+    @classmethod
+    def of(cls, points: Tensor) -> "RowSample":
+        batch, count, _ = points.shape
+        clouds = sampled_clouds(batch)
+        return cls(clouds, sampled_rows(count), points.cpu()[clouds])
+
+    def take(self, result: Tensor) -> Tensor:
+        """The sampled part of a (B, N, k) result."""
+        return result.cpu()[self.clouds][:, self.rows]
+
+    def search(
+        self, twin: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+    ) -> tuple[Tensor, Tensor]:
+        """Stack the indices and squared distances of `twin(cloud, rows)`."""
+        index, sq_distance = zip(*(twin(cloud, self.rows) for cloud in self.points), strict=True)
+        return torch.stack(index), torch.stack(sq_distance)
+
+    def require_same(self, actual: tuple[Tensor, Tensor], expected: tuple[Tensor, Tensor]) -> None:
+        for ours, twin, what in zip(actual, expected, ("indices", "distances"), strict=True):
+            require_equal(self.take(ours), twin, what)
+
+
+def rounding_allowance(centres: Tensor, sq_distance: Tensor) -> Tensor:
+    """How far a float32 product may misjudge squared distances (..., k) from centres (..., D)."""
+    largest_term = centres.square().sum(-1, keepdim=True) + sq_distance
+    return _PRODUCT_ROUNDINGS * torch.finfo(torch.float32).eps * largest_term

@@ -1,0 +1,64 @@
+"""The hardware and versions that figures depend on."""
+
+import os
+import platform
+import re
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import gtsops
+
+_PACKAGES = ("numpy", "scipy", "pykdtree", "napf", "torch-cluster", "pykeops")
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device; by default the GPU, if both torch and this build can use one."""
+    has_kernels = bool(gtsops.build_info()["cuda_archs"])
+    if name is None:
+        name = "cuda" if has_kernels and torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", name):
+        raise ValueError(f"expected cpu, cuda or cuda:N, got {name!r}")
+    device = torch.device(name)
+    if device.type == "cuda":
+        if (device.index or 0) >= (count := torch.cuda.device_count()):
+            raise ValueError(f"{name} is not there: torch {torch.__version__} sees {count} GPUs")
+        if not has_kernels:
+            raise ValueError("gtsops was built without CUDA; reinstall it with nvcc on the PATH")
+    return device
+
+
+def describe_environment(device: torch.device) -> dict[str, Any]:
+    installed = {name: version for name in _PACKAGES if (version := _installed_version(name))}
+    return {
+        "device": str(device),
+        "threads": torch.get_num_threads(),
+        "hardware": {
+            "cpu": _cpu_name(),
+            "logical_cores": os.cpu_count(),
+            "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+            "system": platform.platform(),
+        },
+        "versions": {
+            "python": platform.python_version(),
+            "torch": torch.__version__,
+            "torch_cuda": torch.version.cuda,
+            **installed,
+        },
+        "build": gtsops.build_info(),
+    }
+
+
+def _installed_version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _cpu_name() -> str:
+    listing = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else []
+    return str(names[0]) if names else platform.processor() or platform.machine()

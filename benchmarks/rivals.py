@@ -1,0 +1,123 @@
+"""Other libraries' KNN searches, each used in its fastest way. Any of them may be absent."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gtsops.io.point_data import Array
+
+# Within 3% of the best of 10 to 64 for each tree that leads, on small clouds and on sweeps.
+_LEAF_SIZE = 24
+
+
+@dataclass(frozen=True)
+class RivalSearch:
+    """`run` returns the library's own output; `to_index` makes it (B, N, k), untimed."""
+
+    run: Callable[[], Any]
+    to_index: Callable[[Any], Tensor]
+    on_host: bool
+
+
+def knn_searches(points: Tensor, k: int) -> tuple[dict[str, RivalSearch], list[str]]:
+    """The searches that can run on `points`, by name, and notes on the others."""
+    makers = {"pykdtree": _pykdtree, "napf": _napf, "SciPy": _scipy}
+    if points.is_cuda:
+        makers |= {"torch-cluster": _torch_cluster, "KeOps": _keops}
+    searches, absent, notes = {}, [], []
+    for name, make in makers.items():
+        try:
+            searches[name] = make(points, k)
+        except ModuleNotFoundError as error:
+            absent.append(error.name or name)
+        except Exception as error:  # an extension built for another torch, say
+            notes.append(f"{name} does not load: {error}")
+    if absent:
+        notes.append(f"Not installed: {', '.join(absent)}.")
+    return searches, notes
+
+
+def _pykdtree(points: Tensor, k: int) -> RivalSearch:
+    from pykdtree.kdtree import KDTree
+    from threadpoolctl import threadpool_limits
+
+    # pykdtree has no argument for threads; it obeys the calling thread's OpenMP setting.
+    threadpool_limits(torch.get_num_threads(), "openmp")
+
+    def search(cloud: Array, _threads: int) -> Any:
+        return KDTree(cloud, leafsize=_LEAF_SIZE).query(cloud, k, sqr_dists=True)
+
+    return _tree_search(points, search, lambda: threadpool_limits(1, "openmp"))
+
+
+def _napf(points: Tensor, k: int) -> RivalSearch:
+    from napf import KDT
+
+    def search(cloud: Array, threads: int) -> Any:
+        return KDT(cloud, leaf_size=_LEAF_SIZE, nthread=threads).knn_search(cloud, k, threads)
+
+    return _tree_search(points, search, releases_gil=False)
+
+
+def _scipy(points: Tensor, k: int) -> RivalSearch:
+    from scipy.spatial import cKDTree
+
+    def search(cloud: Array, threads: int) -> Any:
+        tree = cKDTree(cloud, _LEAF_SIZE, compact_nodes=False, balanced_tree=False)
+        return tree.query(cloud, k, workers=threads)
+
+    return _tree_search(points, search)
+
+
+def _tree_search(
+    points: Tensor,
+    search: Callable[[Array, int], Any],
+    start_worker: Callable[[], object] | None = None,
+    *,
+    releases_gil: bool = True,
+) -> RivalSearch:
+    """A cloud a thread where that can work, since it builds the trees in parallel too."""
+    clouds = points.cpu().numpy()
+    threads = torch.get_num_threads()
+    # Workers start on first use, and end when the pool is collected.
+    pool = ThreadPoolExecutor(threads, initializer=start_worker)
+
+    def run() -> list[Any]:
+        if releases_gil and 1 < threads <= len(clouds):
+            return list(pool.map(lambda cloud: search(cloud, 1), clouds))
+        return [search(cloud, threads) for cloud in clouds]
+
+    def to_index(results: list[Any]) -> Tensor:
+        index = np.stack([index for _, index in results]).astype(np.int64)
+        return torch.from_numpy(index).view(*points.shape[:2], -1)
+
+    return RivalSearch(run, to_index, on_host=True)
+
+
+def _torch_cluster(points: Tensor, k: int) -> RivalSearch:
+    from torch_cluster import knn
+
+    batch, count, _ = points.shape
+    packed = points.flatten(0, 1)
+    owner = torch.arange(batch, device=points.device).repeat_interleave(count)
+    run = functools.partial(knn, packed, packed, k, owner, owner, batch_size=batch)
+    return RivalSearch(run, lambda edges: edges[1].view(batch, count, k) % count, on_host=False)
+
+
+def _keops(points: Tensor, k: int) -> RivalSearch:
+    from pykeops.torch import LazyTensor
+
+    # KeOps has a faster kernel for input with no batch axis.
+    clouds = points.squeeze(0)
+
+    def run() -> Any:
+        offsets = LazyTensor(clouds.unsqueeze(-2)) - LazyTensor(clouds.unsqueeze(-3))
+        return (offsets**2).sum(-1).argKmin(k, dim=clouds.ndim - 1)
+
+    return RivalSearch(run, lambda index: index.view(*points.shape[:2], k), on_host=False)

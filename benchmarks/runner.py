@@ -1,0 +1,47 @@
+"""Checks, then measures, each contender of a case."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from gtsops.benchmarks.case import Case
+from gtsops.benchmarks.checks import Mismatch
+from gtsops.benchmarks.memory import peak_bytes
+from gtsops.benchmarks.results import CaseResult, Measurement, Status
+from gtsops.benchmarks.timing import sample_times
+
+# Contenders take turns, so that a busy spell on the machine falls on all of them.
+_ROUNDS = 3
+
+
+def run_case(name: str, case: Case, device: torch.device, seconds: float) -> CaseResult:
+    """Each contender with a right result is timed for about `seconds`, or once a round."""
+    entries = []
+    for contender in case.contenders:
+        place = torch.device("cpu") if contender.on_host else device
+        measurement = Measurement(contender.name, contender.kind, str(place))
+        entries.append((contender, place, measurement))
+        with _recording_problems(measurement):
+            contender.check(contender.run())
+            # The second call: the first also pays for loading code and starting threads.
+            measurement.peak_bytes = peak_bytes(contender.run, place)
+
+    for _ in range(_ROUNDS):
+        for contender, place, measurement in entries:
+            if measurement.status is Status.OK:
+                with _recording_problems(measurement):
+                    measurement.samples += sample_times(contender.run, place, seconds / _ROUNDS)
+
+    measurements = [measurement for _, _, measurement in entries]
+    return CaseResult(name, case.title, case.source, list(case.notes), measurements)
+
+
+@contextmanager
+def _recording_problems(measurement: Measurement) -> Iterator[None]:
+    """A rival that is broken or out of memory must not cost the rest of the run."""
+    try:
+        yield
+    except Mismatch as mismatch:
+        measurement.status, measurement.problem = Status.WRONG, str(mismatch)
+    except Exception as error:
+        measurement.status, measurement.problem = Status.FAILED, f"{type(error).__name__}: {error}"

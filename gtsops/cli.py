@@ -1,0 +1,151 @@
+"""The `gtsops` command. Each subcommand imports what it needs, so that help is quick."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Fast, exact point-cloud operators for PyTorch.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_USAGE_ERROR = 2
+
+
+@app.command()
+def bench(
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(
+            exists=True,
+            metavar="PATH",
+            help="A file or folder of clouds or meshes; may be repeated. "
+            "What it cannot supply is generated.",
+        ),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Run the cases that start with this, such as knn, log-polar-large, rings, "
+            "geoconv or spherical-geoconv; may be repeated.",
+        ),
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPU, if any")
+    ] = None,
+    threads: Annotated[
+        int | None,
+        typer.Option(min=1, help="CPU threads for every contender.", show_default="torch's"),
+    ] = None,
+    json_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--json", dir_okay=False, help="Save the figures, with hardware and versions."
+        ),
+    ] = None,
+    tiny: Annotated[
+        bool, typer.Option("--tiny", help="Tiny inputs: a quick check, whose times mean little.")
+    ] = False,
+) -> None:
+    """Check each operator, then time it against plain PyTorch and installed rivals.
+
+    Exits with status 1 if a result of gtsops is wrong.
+    """
+    import torch
+    from rich.console import Console
+
+    from gtsops.benchmarks import report
+    from gtsops.benchmarks.cases import CASES, select_cases
+    from gtsops.benchmarks.environment import choose_device, describe_environment
+    from gtsops.benchmarks.inputs import FULL, TINY, Inputs, read_collection
+    from gtsops.benchmarks.runner import run_case
+
+    sizes = TINY if tiny else FULL
+    with _blaming("--only"):
+        names = select_cases(only or [])
+    with _blaming("--device"):
+        chosen_device = choose_device(device)
+    with _blaming("--data"):
+        collections = [read_collection(path, sizes.clouds, _warn) for path in data or []]
+    if json_file:
+        with _blaming("--json"):  # now, and not after a minute's work
+            json_file.parent.mkdir(parents=True, exist_ok=True)
+            json_file.touch()
+    if threads:
+        torch.set_num_threads(threads)
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    inputs = Inputs(collections, sizes, chosen_device)
+    environment = describe_environment(chosen_device)
+    report.print_environment(console, environment)
+    if chosen_device.type == "cuda":
+        torch.cuda.set_device(chosen_device.index or 0)
+    elif device is None and torch.cuda.is_available():
+        _warn("There is a GPU, but gtsops was built without CUDA, so this runs on the CPU.")
+
+    command = shlex.join(["gtsops", *sys.argv[1:]])
+    results = []
+    for name in names:
+        results.append(run_case(name, CASES[name](inputs), chosen_device, sizes.seconds))
+        report.print_case(console, results[-1])
+        if json_file:  # after each case, so that a run cut short keeps its figures
+            figures = {"command": command, **environment, "cases": [r.to_json() for r in results]}
+            json_file.write_text(json.dumps(figures, indent=2) + "\n")
+    report.print_summary(console, results)
+
+    if failed := [result.name for result in results if not result.passed]:
+        _warn(f"Error: gtsops gave a wrong result or failed in: {', '.join(failed)}")
+        raise typer.Exit(1)
+
+
+@app.command()
+def info() -> None:
+    """Say what was built, and which torch and GPUs are here."""
+    import torch
+
+    import gtsops
+
+    build = gtsops.build_info()
+    architectures = " ".join(map(str, build["cuda_archs"]))
+    gpus = [
+        "{} (compute capability {}.{})".format(
+            torch.cuda.get_device_name(i), *torch.cuda.get_device_capability(i)
+        )
+        for i in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    ]
+    facts = {
+        "gtsops": build["version"],
+        "compiler": build["compiler"],
+        "CPU kernels": f"{build['cpu']} (available: {', '.join(build['cpu_levels'])})",
+        "CUDA kernels": f"{architectures} (toolkit {build['cuda_toolkit']})"
+        if architectures
+        else "not built",
+        "torch": torch.__version__,
+        "threads": torch.get_num_threads(),
+        "GPU": ", ".join(gpus) or "none that torch can use",
+    }
+    for label, value in facts.items():
+        typer.echo(f"{label:<14}{value}")
+
+
+def _warn(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+@contextmanager
+def _blaming(option: str) -> Iterator[None]:
+    """Report a bad option on one plain line, where a long path stays whole."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        _warn(f"Error: {option}: {error}")
+        raise typer.Exit(_USAGE_ERROR) from error

@@ -1,0 +1,64 @@
+import mmap
+import sys
+
+import pytest
+import torch
+from gtsops.benchmarks import rivals
+from gtsops.benchmarks.case import Case, Contender, Kind
+from gtsops.benchmarks.checks import require
+from gtsops.benchmarks.memory import peak_bytes
+from gtsops.benchmarks.results import CaseResult, Measurement, Status
+from gtsops.benchmarks.runner import run_case
+
+CPU = torch.device("cpu")
+MIB = 1 << 20
+
+
+def run_jobs(**jobs):
+    contenders = [
+        Contender(kind, Kind(kind), job, lambda result: require(result == 1, "not one"))
+        for kind, job in jobs.items()
+    ]
+    return run_case("case", Case("title", "source", contenders), CPU, seconds=0)
+
+
+def test_wrong_and_broken_baselines_are_reported_and_not_timed():
+    result = run_jobs(gtsops=lambda: 1, pytorch=lambda: 2, rival=lambda: 1 / 0)
+    assert [(m.status, m.problem, bool(m.samples)) for m in result.measurements] == [
+        (Status.OK, None, True),
+        (Status.WRONG, "not one", False),
+        (Status.FAILED, "ZeroDivisionError: division by zero", False),
+    ]
+    assert result.passed
+    assert result.to_json()["speedup"] == {"pytorch": None, "rival": None}
+
+
+@pytest.mark.parametrize("ours", [lambda: 2, lambda: 1 / 0])
+def test_a_fault_of_gtsops_fails_the_case(ours):
+    assert not run_jobs(gtsops=ours, pytorch=lambda: 1).passed
+
+
+def test_speedups_are_of_medians_against_the_best_of_each_kind():
+    samples = [("gtsops", [1, 2, 90]), ("pytorch", [40]), ("pytorch", [20]), ("rival", [3])]
+    measurements = [Measurement(k, Kind(k), "cpu", samples=times) for k, times in samples]
+    result = CaseResult("case", "title", "source", [], measurements)
+    assert result.to_json()["speedup"] == {"pytorch": 10, "rival": 1.5}
+
+
+def test_absent_rivals_are_noted(monkeypatch):
+    monkeypatch.setitem(sys.modules, "napf", None)
+    searches, (note,) = rivals.knn_searches(torch.rand(1, 9, 3), 2)
+    assert "napf" not in searches
+    assert "napf" in note
+
+
+def test_cpu_memory_sees_brief_native_allocations():
+    def touch_pages():
+        with mmap.mmap(-1, 64 * MIB) as pages:
+            pages[:: mmap.PAGESIZE] = bytes(len(pages) // mmap.PAGESIZE)
+
+    peak = peak_bytes(touch_pages, CPU)
+    if peak is None:
+        pytest.skip("this system cannot reset a process's peak memory")
+    assert 56 * MIB < peak < 80 * MIB
+    assert peak_bytes(lambda: None, CPU) < 8 * MIB
