@@ -37,7 +37,8 @@ class LogPolarCheck:
         index = self._sample.take(index)
         require(index.shape == self._twin[0].shape, "the result has the wrong shape")
         for cloud, row in (index != self._twin[0]).any(-1).nonzero().tolist():
-            points = self._sample.points[cloud].double()
+            # Not widened: points coincide when their float32 distance underflows.
+            points = self._sample.points[cloud]
             _require_valid_walk(points, points[self._sample.rows[row]], index[cloud, row])
 
 

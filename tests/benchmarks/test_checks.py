@@ -59,6 +59,12 @@ def test_wrong_log_polar(points, theta, lam, cause):
         LogPolarCheck(points, K).up_to_rounding(index)
 
 
+def test_points_whose_distance_underflows_coincide(points):
+    points[0, :2] = torch.tensor([[0, 0, 0], [0, 0, 1e-33]])
+    index = with_ties_reversed(reference.log_polar_neighbors, points)
+    LogPolarCheck(points, K).up_to_rounding(index)
+
+
 def test_log_polar_that_stops_early(points):
     index = reference.log_polar_neighbors(points, K).index
     index[0, 5, -1] = -1
