@@ -148,18 +148,17 @@ class Packet {
   Buffer<Vec<T>> values_;
 };
 
-// Lists the chosen lanes in roughly ascending order of a priority that is not negative.
+// Distinct ranks for the chosen lanes, in roughly ascending order of a priority that is not
+// negative. The other lanes share the next rank.
 template <class T>
-GTSOPS_INLINE void order_lanes(Mask chosen, const Vec<T>& priority, int (&order)[kLanes]) {
+GTSOPS_INLINE Indices rank_lanes(Mask chosen, const Vec<T>& priority) {
   using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
   const auto bits = bit_cast<std::array<Bits, kLanes>>(priority);
   Indices keys;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    keys[lane] = (int32_t(bits[lane] >> (8 * sizeof(T) - 32)) & -kLanes) | lane;
-  }
-  keys = select(chosen, keys, kNoPoint);
-  const Indices ranks = rank_among(keys, &keys[0], kLanes);
-  for (int lane = 0; lane < kLanes; ++lane) order[ranks[lane]] = lane;
+  for (int lane = 0; lane < kLanes; ++lane)
+    keys[lane] = int32_t(bits[lane] >> (8 * sizeof(T) - 32));
+  keys = select(chosen, (keys & (kNoPoint & -2 * kLanes)) + lane_numbers(), kNoPoint);
+  return rank_among(keys, &keys[0], kLanes);
 }
 
 // Walks a tree depth first. The probe steers:
@@ -172,8 +171,9 @@ void traverse(const Tree<T>& tree, Probe& probe, int level, int32_t node) {
   const Boxes<T> boxes = tree.children(level, node);
   Vec<T> priority;
   const Mask chosen = probe.screen(boxes, priority) & (boxes.lowest_index < kNoPoint);
+  const Indices ranks = rank_lanes(chosen, priority);
   int order[kLanes];
-  order_lanes(chosen, priority, order);
+  for (int lane = 0; lane < kLanes; ++lane) order[ranks[lane]] = lane;
   for (int turn = 0; turn < count_lanes(chosen); ++turn) {
     if (!probe.reaches(boxes, order[turn])) continue;
     const int32_t child = node * kLanes + order[turn];

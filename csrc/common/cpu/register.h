@@ -36,11 +36,21 @@ struct Register {
   // Subtracting zero keeps every value, -0 included, and compiles to a broadcast.
   static GTSOPS_INLINE Raw splat(T value) { return value - Raw{}; }
 
+  // Lanes past `Count` load as zero, and are not stored.
+  template <int Count = kWidth>
   static GTSOPS_INLINE Raw load(const T* values) {
-    return *reinterpret_cast<const Unaligned*>(values);
+    if constexpr (Count == kWidth) return *reinterpret_cast<const Unaligned*>(values);
+    Raw raw{};
+    for (int i = 0; i < Count; ++i) raw[i] = values[i];
+    return raw;
   }
+  template <int Count = kWidth>
   static GTSOPS_INLINE void store(T* values, Raw raw) {
-    *reinterpret_cast<Unaligned*>(values) = raw;
+    if constexpr (Count == kWidth) {
+      *reinterpret_cast<Unaligned*>(values) = raw;
+    } else {
+      for (int i = 0; i < Count; ++i) values[i] = raw[i];
+    }
   }
 
   static GTSOPS_INLINE Raw lesser(Raw a, Raw b) {
@@ -80,6 +90,14 @@ struct Register {
     if constexpr (kDouble && Bytes == kRegisterBytes) return GTSOPS_MM(fmadd_pd)(a, b, c);
 #endif
     return a * b + c;
+  }
+
+  static GTSOPS_INLINE bool finite(Raw values) {
+    if constexpr (Bytes == kRegisterBytes) {
+      return compare<kEqual>(values * 0, Raw{}) == (1u << kWidth) - 1;
+    } else {
+      return all_finite(reinterpret_cast<const T*>(&values), kWidth);
+    }
   }
 
   enum Relation { kLess, kLessOrEqual, kEqual };

@@ -90,6 +90,7 @@ struct Vec {
   GTSOPS_ARITHMETIC(*)
   GTSOPS_ARITHMETIC(/)
   GTSOPS_ARITHMETIC(^)
+  GTSOPS_ARITHMETIC(&)
 #undef GTSOPS_ARITHMETIC
 
   friend GTSOPS_INLINE Vec operator>>(const Vec& a, unsigned bits) {
@@ -152,6 +153,11 @@ struct Vec {
 };
 
 using Indices = Vec<int32_t>;
+
+GTSOPS_INLINE Indices lane_numbers() {
+  static constexpr int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return Indices::load(kNumbers);
+}
 
 // For each lane of `keys`, how many of an even `count` of values are smaller. There is no branch to
 // mispredict, so this is the quickest way to sort a few dozen values.
