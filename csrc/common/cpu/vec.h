@@ -74,6 +74,13 @@ struct Vec {
     return out;
   }
 
+  // The chosen lanes, and then `filler`.
+  GTSOPS_INLINE Vec compressed(Mask chosen, T filler) const {
+    T packed[kLanes] = {};
+    compress(chosen, packed);
+    return select(first_lanes(count_lanes(chosen)), load(packed), filler);
+  }
+
   GTSOPS_INLINE T operator[](int lane) const { return reinterpret_cast<const T*>(parts)[lane]; }
   GTSOPS_INLINE T& operator[](int lane) { return reinterpret_cast<T*>(parts)[lane]; }
 
