@@ -36,7 +36,7 @@ file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS csrc/*.cu)
 add_library(bindings OBJECT ${bind_sources})
 set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(bindings PRIVATE pybind11::module)
-target_compile_options(bindings PRIVATE -O1)
+target_compile_options(bindings PRIVATE -O1 -Wno-missing-braces)
 Python_add_library(_core MODULE WITH_SOABI $<TARGET_OBJECTS:bindings> ${host_sources})
 target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
 

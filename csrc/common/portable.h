@@ -8,8 +8,10 @@
 
 #ifdef __CUDACC__
 #define GTSOPS_INLINE __host__ __device__ __forceinline__
+#define GTSOPS_UNROLL _Pragma("unroll")
 #else
 #define GTSOPS_INLINE inline __attribute__((always_inline))
+#define GTSOPS_UNROLL _Pragma("GCC unroll 64")
 #endif
 
 namespace gtsops {

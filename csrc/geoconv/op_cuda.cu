@@ -257,11 +257,11 @@ void run(const GeoConvPointGradient<T>& op, const Cuda& device) {
                         op.features, op.grad_sum, false);
 }
 
-template void run(const GeoConv<float>&, const Cuda&);
-template void run(const GeoConv<double>&, const Cuda&);
-template void run(const GeoConvFeatureGradient<float>&, const Cuda&);
-template void run(const GeoConvFeatureGradient<double>&, const Cuda&);
-template void run(const GeoConvPointGradient<float>&, const Cuda&);
-template void run(const GeoConvPointGradient<double>&, const Cuda&);
+GTSOPS_INSTANTIATE_CUDA(GeoConv<float>);
+GTSOPS_INSTANTIATE_CUDA(GeoConv<double>);
+GTSOPS_INSTANTIATE_CUDA(GeoConvFeatureGradient<float>);
+GTSOPS_INSTANTIATE_CUDA(GeoConvFeatureGradient<double>);
+GTSOPS_INSTANTIATE_CUDA(GeoConvPointGradient<float>);
+GTSOPS_INSTANTIATE_CUDA(GeoConvPointGradient<double>);
 
 }  // namespace gtsops

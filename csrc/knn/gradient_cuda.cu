@@ -87,7 +87,7 @@ void run(const DistanceGradient<T>& op, const Cuda& device) {
          sorter.sorted_keys, sorter.sorted_values);
 }
 
-template void run(const DistanceGradient<float>&, const Cuda&);
-template void run(const DistanceGradient<double>&, const Cuda&);
+GTSOPS_INSTANTIATE_CUDA(DistanceGradient<float>);
+GTSOPS_INSTANTIATE_CUDA(DistanceGradient<double>);
 
 }  // namespace gtsops

@@ -72,7 +72,7 @@ void run(const Knn<T>& op, const Cuda& device) {
   with_dims(op.clouds.dims(), [&](auto dims) { cuda::knn(op, forest, dims, device); });
 }
 
-template void run(const Knn<float>&, const Cuda&);
-template void run(const Knn<double>&, const Cuda&);
+GTSOPS_INSTANTIATE_CUDA(Knn<float>);
+GTSOPS_INSTANTIATE_CUDA(Knn<double>);
 
 }  // namespace gtsops

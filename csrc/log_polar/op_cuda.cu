@@ -160,7 +160,7 @@ void run(const LogPolar<T>& op, const Cuda& device) {
   with_dims(op.clouds.dims(), [&](auto dims) { cuda::log_polar(op, dims, device); });
 }
 
-template void run(const LogPolar<float>&, const Cuda&);
-template void run(const LogPolar<double>&, const Cuda&);
+GTSOPS_INSTANTIATE_CUDA(LogPolar<float>);
+GTSOPS_INSTANTIATE_CUDA(LogPolar<double>);
 
 }  // namespace gtsops

@@ -12,23 +12,6 @@
 
 namespace gtsops::GTSOPS_LEVEL {
 
-// Calls `worker(span, begin, end)` on runs of at most `most` rows of one cloud, padding included,
-// with a worker from `make_worker()` a thread.
-template <class MakeWorker>
-void for_each_run_of_vertices(const Batch& batch, int threads, int32_t most, int64_t grain,
-                              MakeWorker make_worker) {
-  parallel_workers(threads, ceil_div(batch.rows, most), grain, [&] {
-    return [&, worker = make_worker(), span = batch.span(0)](int64_t run) mutable {
-      const int64_t last = std::min((run + 1) * most, batch.rows);
-      for (int64_t row = run * most, end; row < last; row = end) {
-        while (row >= span.start + span.capacity) span = batch.span(span.cloud + 1);
-        end = std::min(last, span.start + span.capacity);
-        worker(span, int32_t(row - span.start), int32_t(end - span.start));
-      }
-    };
-  });
-}
-
 // One pass over the faces fills a vector for each vertex; the few lists that outgrow it then move.
 class Adjacency {
  public:
@@ -44,7 +27,7 @@ class Adjacency {
     const int64_t groups = long_lists_.size();
     parallel_for(threads, groups, grain_for(kFacesWorthAThread, groups, op.faces.rows),
                  [&](int64_t group) { add_faces(op, group, op.faces.rows / groups); });
-    for_each_run_of_vertices(op.vertices, threads, kVerticesWorthAThread, 1, [&] {
+    for_each_run_of_rows(op.vertices, threads, kVerticesWorthAThread, 1, [&] {
       return [&](const Span& span, int32_t begin, int32_t end) {
         for (int32_t vertex = begin; vertex < end; ++vertex) shorten(span.start + vertex, vertex);
       };

@@ -92,6 +92,7 @@ class RingSearch {
 
   template <int Most>
   static GTSOPS_INLINE void write_by_rank(const Ring ring, int64_t base) {
+    constexpr int kUsedLanes = std::min(Most, kLanes);
     const int32_t padded = Most <= kLanes ? Most : int32_t(round_up(ring.size, 2));
     Indices hashes[ceil_div(Most, kLanes)];
     for (int32_t i = 0; i < padded; i += kLanes) {
@@ -108,7 +109,7 @@ class RingSearch {
       const Indices places = select(kept, ranks, ranks[some]);
       const Indices values =
           select(kept, Indices::load(ring.vertices + i), ring.vertices[i + some]);
-    GTSOPS_UNROLL for (int lane = 0; lane < std::min(Most, kLanes); ++lane) {
+    GTSOPS_UNROLL for (int lane = 0; lane < kUsedLanes; ++lane) {
         ring.out[places[lane]] = base + values[lane];
       }
     }
@@ -127,7 +128,7 @@ class RingSearch {
 void rings(const Rings& op, int threads) {
   const Adjacency adjacency(op, threads);
   prefer_huge_pages(op.index);
-  for_each_run_of_vertices(op.vertices, threads, kVerticesAtOnce, kRunsPerTask,
+  for_each_run_of_rows(op.vertices, threads, kVerticesAtOnce, kRunsPerTask,
                            [&] { return RingSearch(op, adjacency); });
 }
 

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "common/cpu/level.h"
+#include "common/view.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 
@@ -40,6 +41,23 @@ void parallel_workers(int threads, int64_t count, int64_t grain, MakeWorker make
 template <class Body>
 void parallel_for(int threads, int64_t count, int64_t grain, Body body) {
   parallel_workers(threads, count, grain, [&] { return body; });
+}
+
+// Calls `worker(span, begin, end)` on runs of at most `most` rows of one cloud, padding included,
+// with a worker from `make_worker()` a thread.
+template <class MakeWorker>
+void for_each_run_of_rows(const Batch& batch, int threads, int32_t most, int64_t grain,
+                              MakeWorker make_worker) {
+  parallel_workers(threads, ceil_div(batch.rows, most), grain, [&] {
+    return [&, worker = make_worker(), span = batch.span(0)](int64_t run) mutable {
+      const int64_t last = std::min((run + 1) * most, batch.rows);
+      for (int64_t row = run * most, end; row < last; row = end) {
+        while (row >= span.start + span.capacity) span = batch.span(span.cloud + 1);
+        end = std::min(last, span.start + span.capacity);
+        worker(span, int32_t(row - span.start), int32_t(end - span.start));
+      }
+    };
+  });
 }
 
 // The grain that gives a thread about `enough` units of work, if `items` items hold `total` units.

@@ -25,8 +25,6 @@ GTSOPS_INLINE void for_each_lane(Mask mask, Function function) {
   for (; mask; mask &= mask - 1) function(lowest_lane(mask));
 }
 
-#define GTSOPS_UNROLL _Pragma("GCC unroll 64")
-
 template <class T>
 struct Vec {
   using R = Register<T>;
@@ -48,7 +46,8 @@ struct Vec {
   }
 
   // Plain loads: gather instructions are no quicker on recent AMD or patched Intel processors.
-  static GTSOPS_INLINE Vec gather(const T* values, const Vec<int32_t>& rows, int64_t stride) {
+  template <class From>
+  static GTSOPS_INLINE Vec gather(const From* values, const Vec<int32_t>& rows, int64_t stride) {
     Vec result;
     GTSOPS_UNROLL for (int p = 0; p < kParts; ++p) {
       typename R::Raw part{};
@@ -109,6 +108,7 @@ struct Vec {
   friend GTSOPS_INLINE Vec greater(const Vec& a, const Vec& b) {
     GTSOPS_EACH_PART(R::greater(a.parts[p], b.parts[p]));
   }
+  friend GTSOPS_INLINE T in_lane(const Vec& a, int lane) { return a[lane]; }
   friend GTSOPS_INLINE Vec root(const Vec& a) { GTSOPS_EACH_PART(R::root(a.parts[p])); }
   friend GTSOPS_INLINE Vec multiply_add(const Vec& a, const Vec& b, const Vec& c) {
     GTSOPS_EACH_PART(R::multiply_add(a.parts[p], b.parts[p], c.parts[p]));

@@ -65,3 +65,5 @@ GTSOPS_DEVICE T* shared_memory() {
 }
 
 }  // namespace gtsops::cuda
+
+#define GTSOPS_INSTANTIATE_CUDA(...) template void run(const __VA_ARGS__&, const Cuda&)
