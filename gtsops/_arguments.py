@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
@@ -34,9 +35,13 @@ def kernel_input(name: str, tensor: Tensor) -> Tensor:
     return widen(tensor)
 
 
-def lengths_tensor(lengths: Lengths) -> Tensor | None:
+def lengths_tensor(lengths: Lengths, name: str = "lengths") -> Tensor | None:
     if lengths is None or isinstance(lengths, Tensor):
         return lengths
+    if not isinstance(lengths, (Sequence, np.ndarray)):
+        raise TypeError(
+            f"{name} must be a tensor or a list, a length a cloud; got {type(lengths).__name__}"
+        )
     return torch.tensor(lengths, dtype=None if len(lengths) else torch.int64, device="cpu")
 
 

@@ -15,7 +15,7 @@ from gtsops._arguments import (
 )
 from gtsops._batches import check_lengths, clouds_of, count_clouds
 from gtsops._library import define
-from gtsops._neighbors import Neighbors, distance_backward, empty_neighbors
+from gtsops._neighbors import Neighbors, as_neighbors, distance_backward, empty_neighbors
 
 
 def knn(
@@ -40,12 +40,12 @@ def knn(
     Returns:
         Indices and squared distances, `(..., M, k)`. The distances are differentiable.
     """
-    return Neighbors(
-        *_knn(
+    return as_neighbors(
+        _knn(
             kernel_input("points", points),
             None if query is None else kernel_input("query", query),
             lengths_tensor(lengths),
-            lengths_tensor(query_lengths),
+            lengths_tensor(query_lengths, "query_lengths"),
             k,
             include_self,
         )
@@ -86,7 +86,7 @@ def _allocate(
 
 
 def _compute(
-    neighbors: tuple[Tensor, Tensor],
+    outputs: tuple[Tensor, Tensor],
     points: Tensor,
     query: Tensor | None,
     lengths: Tensor | None,
@@ -96,14 +96,15 @@ def _compute(
 ) -> None:
     clouds = clouds_of(points, lengths)
     queries = clouds if query is None else clouds_of(query, query_lengths)
+    neighbors = as_neighbors(outputs)
     _backend.launch("knn", points.device, clouds, queries, query is None, include_self, neighbors)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.save_for_backward(*inputs[:4], output[0])
+    ctx.save_for_backward(*inputs[:4], as_neighbors(output).index)
 
 
-def _backward(ctx: Any, _: Tensor, grad_sq_distance: Tensor) -> tuple[Tensor | None, ...]:
+def _backward(ctx: Any, grad_sq_distance: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
     return *distance_backward(ctx, grad_sq_distance), None, None, None, None
 
 

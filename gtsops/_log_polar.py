@@ -15,7 +15,7 @@ from gtsops._arguments import (
 )
 from gtsops._batches import check_lengths, clouds_of
 from gtsops._library import define
-from gtsops._neighbors import Neighbors, distance_backward, empty_neighbors
+from gtsops._neighbors import Neighbors, as_neighbors, distance_backward, empty_neighbors
 
 
 def log_polar_neighbors(
@@ -45,7 +45,7 @@ def log_polar_neighbors(
         Indices and squared distances, `(..., N, k)`. The distances are differentiable.
     """
     points = kernel_input("points", points)
-    return Neighbors(*_log_polar(points, lengths_tensor(lengths), k, theta, lam, include_self))
+    return as_neighbors(_log_polar(points, lengths_tensor(lengths), k, theta, lam, include_self))
 
 
 def _allocate(
@@ -62,7 +62,7 @@ def _allocate(
 
 
 def _compute(
-    neighbors: tuple[Tensor, Tensor],
+    outputs: tuple[Tensor, Tensor],
     points: Tensor,
     lengths: Tensor | None,
     k: int,
@@ -71,15 +71,16 @@ def _compute(
     include_self: bool,
 ) -> None:
     clouds = clouds_of(points, lengths)
+    neighbors = as_neighbors(outputs)
     _backend.launch("log_polar", points.device, clouds, theta, lam, include_self, neighbors)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     points, lengths = inputs[:2]
-    ctx.save_for_backward(points, None, lengths, None, output[0])
+    ctx.save_for_backward(points, None, lengths, None, as_neighbors(output).index)
 
 
-def _backward(ctx: Any, _: Tensor, grad_sq_distance: Tensor) -> tuple[Tensor | None, ...]:
+def _backward(ctx: Any, grad_sq_distance: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
     return distance_backward(ctx, grad_sq_distance)[0], None, None, None, None, None
 
 

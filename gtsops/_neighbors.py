@@ -18,8 +18,14 @@ class Neighbors(NamedTuple):
 
 
 def empty_neighbors(query: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """A registered search's outputs. Distances come first, or `torch.library.opcheck` fails."""
     shape = (*query.shape[:-1], k)
-    return query.new_empty(shape, dtype=torch.int64), query.new_empty(shape)
+    return query.new_empty(shape), query.new_empty(shape, dtype=torch.int64)
+
+
+def as_neighbors(outputs: tuple[Tensor, Tensor]) -> Neighbors:
+    sq_distance, index = outputs
+    return Neighbors(index, sq_distance)
 
 
 def _allocate(points: Tensor, query: Tensor, *_: object) -> tuple[Tensor, Tensor]:
