@@ -63,14 +63,23 @@ def check_boundaries(boundaries: Sequence[float]) -> None:
         )
 
 
+def scaled_boundary(boundary: float, dtype: torch.dtype) -> tuple[float, float]:
+    """A power of two that brings the boundary near 1, and the boundary in those units.
+
+    The change is exact, and squares can then overflow or underflow only far from the boundary.
+    """
+    limits = torch.finfo(dtype)
+    radius, exponent = math.frexp(min(max(boundary, limits.tiny), limits.max))
+    return 2.0**-exponent, radius
+
+
 def _shell_members(points: Tensor, boundaries: Sequence[float]) -> Tensor:
     """`(..., N, S)`, true for the one shell of each finite point."""
     outside = [points.isfinite().all(-1)]
-    # In units of the boundary, squares can only overflow or underflow far from it. The divisor is a
-    # tensor because CUDA would multiply by a scalar's rounded reciprocal.
     for boundary in boundaries:
-        squares = (points / points.new_full((1,), boundary)).square()
-        outside.append(outside[0] & (sum(squares.unbind(-1)) >= 1))
+        scale, radius = scaled_boundary(boundary, points.dtype)
+        sq_distance = sum((points * scale).square().unbind(-1))
+        outside.append(outside[0] & (sq_distance >= points.new_full((), radius).square()))
     inner = torch.stack(outside, -1)
     return inner & ~F.pad(inner[..., 1:], (0, 1))
 

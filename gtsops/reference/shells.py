@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gtsops._arguments import Lengths, widen
+from gtsops._shells import scaled_boundary
 from gtsops.reference.clouds import clouds_in, sq_length
 
 
@@ -24,7 +25,8 @@ def shell_linear(
     for cloud in clouds_in(points.shape[:-1], lengths):
         shell[cloud.rows] = torch.where(flat[cloud.rows].isfinite().all(-1), 0, -1)
     for boundary in boundaries:
-        shell += (shell >= 0) & (sq_length(flat / flat.new_tensor([boundary])) >= 1)
+        scale, radius = scaled_boundary(boundary, flat.dtype)
+        shell += (shell >= 0) & (sq_length(flat * scale) >= flat.new_tensor(radius).square())
 
     out = features.new_zeros((len(flat), weight.shape[1]))
     for number in range(len(weight)):
