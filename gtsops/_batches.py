@@ -44,12 +44,23 @@ def check_lengths(
         raise ValueError(f"{name} must be on the CPU or on {device}; got {lengths.device}")
 
 
+def move_lengths(lengths: Tensor, device: torch.device) -> Tensor:
+    # A captured copy would read the host's memory at each replay, long after it was freed.
+    copied = device.type == "cuda" and lengths.device.type == "cpu"
+    if copied and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing():
+        raise ValueError(
+            f"lengths and query_lengths must be tensors on {device} during CUDA graph capture; "
+            "got a list or a CPU tensor"
+        )
+    return lengths.to(device, torch.int64, non_blocking=True)
+
+
 def batch_of(rows: Sequence[int], lengths: Tensor | None, device: torch.device) -> Batch:
     if rows[-1] > MOST_POINTS:
         raise ValueError(f"a cloud or packed batch may have {MOST_POINTS} points; got {rows[-1]}")
     packed = len(rows) == 1 and lengths is not None
     if lengths is not None:
-        lengths = lengths.to(device, torch.int64, non_blocking=True)
+        lengths = move_lengths(lengths, device)
         lengths = lengths.cumsum(0) if packed else lengths.contiguous()
     return Batch(lengths, count_clouds(rows, lengths), rows[-1], packed)
 
@@ -61,10 +72,10 @@ def clouds_of(points: Tensor, lengths: Tensor | None) -> tuple[Tensor, Batch]:
 def checked_lengths(lengths: Tensor, rows: Sequence[int], device: torch.device) -> Tensor:
     """For code in plain PyTorch: the lengths on `device`, their values asserted without a wait."""
     check_lengths("lengths", lengths, rows, device)
-    lengths = lengths.to(device, torch.int64, non_blocking=True)
-    fit = (lengths <= rows[-1]).all() if len(rows) == 2 else lengths.sum() == rows[0]
+    lengths = move_lengths(lengths, device)
+    fit = ((lengths >= 0) & (lengths <= rows[-1])).all()
     torch._assert_async(
-        fit & (lengths >= 0).all(),
+        fit if len(rows) == 2 else fit & (lengths.sum() == rows[0]),
         "lengths must not be negative, must be at most N for a padded batch, and must sum to N "
         "for packed input",
     )

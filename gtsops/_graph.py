@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gtsops._arguments import check_integers, check_tensor
+from gtsops._arguments import check_integers, check_not_negative, check_tensor
 
 
 def to_edge_index(index: Tensor, *, num_points: int | None = None) -> Tensor:
@@ -19,9 +19,9 @@ def to_edge_index(index: Tensor, *, num_points: int | None = None) -> Tensor:
     check_integers("index", index)
     if index.dim() not in (2, 3):
         raise ValueError(f"index must have shape (B, M, k) or (M, k); got {tuple(index.shape)}")
-    if (index < -1).any():
-        raise IndexError(f"index must hold neighbours, or -1 for padding; got {int(index.min())}")
     rows = index.flatten(0, -2).long()
+    if (rows < -1).any():
+        raise IndexError(f"index must hold neighbours, or -1 for padding; got {int(rows.min())}")
     centres, slots = (rows >= 0).nonzero(as_tuple=True)
     neighbors = rows[centres, slots]
     if num_points is None and index.dim() == 3:
@@ -47,6 +47,7 @@ def lengths_from_batch(batch: Tensor, num_clouds: int | None = None) -> Tensor:
     check_integers("batch", batch)
     if batch.dim() != 1:
         raise ValueError(f"batch must have shape (N,); got {tuple(batch.shape)}")
+    check_not_negative("num_clouds", num_clouds or 0)
     falls = (batch[1:] < batch[:-1]).nonzero()
     if len(falls):
         row = int(falls[0]) + 1

@@ -53,6 +53,8 @@ def seed_tensor(seed: int | None, device: torch.device) -> Tensor:
             raise TypeError(f"seed must be an integer or None; got {seed!r}")
         seed = operator.index(seed)
     # torch's own seeds are unsigned.
+    if not -(2**63) <= seed < 2**64:
+        raise ValueError(f"seed must fit in 64 bits; got {seed}")
     return torch.full((), seed - 2**64 if seed >= 2**63 else seed, dtype=torch.int64, device=device)
 
 
