@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gtsops._arguments import widen
-from gtsops._batches import zero_padding
+from gtsops._batches import move_lengths, zero_padding
 
 NormKind = Literal["group", "batch"] | None
 GROUPS = 8
@@ -30,8 +30,9 @@ def normalize(
     if isinstance(norm, nn.GroupNorm):
         if lengths is None:
             return _group_norm(norm, features)
-        return _ragged_group_norm(norm, features, lengths.to(features.device, torch.int64), real)
-    if real is None or isinstance(norm, nn.Identity) or not norm.training:
+        return _ragged_group_norm(norm, features, move_lengths(lengths, features.device), real)
+    frozen = not norm.training and getattr(norm, "track_running_stats", True)
+    if real is None or isinstance(norm, nn.Identity) or frozen:
         return zero_padding(norm(features.flatten(0, -2)).view_as(features), real)
     if isinstance(norm, nn.BatchNorm1d):
         return _masked_batch_norm(norm, features, real)
@@ -41,6 +42,8 @@ def normalize(
 
 
 def _group_norm(norm: nn.GroupNorm, features: Tensor) -> Tensor:
+    if features.numel() == 0:  # torch's kernel would give the weight a NaN gradient.
+        return _scale_and_shift(norm, features, None).to(features.dtype)
     # As a channels-last image, which torch's CPU kernel takes without a copy.
     clouds = features if features.dim() == 3 else features[None]
     image = clouds[:, None].permute(0, 3, 1, 2)
@@ -54,7 +57,7 @@ def _ragged_group_norm(
     values = widen(features).unflatten(-1, (norm.num_groups, -1))
     sizes = lengths.clamp(min=1)[:, None]
     if real is None:
-        rows = torch.arange(len(features), device=features.device)
+        rows = torch.arange(features.shape[0], device=features.device)
         cloud = torch.searchsorted(lengths.cumsum(0), rows, right=True)
 
     def cloud_mean(terms: Tensor) -> Tensor:
@@ -62,7 +65,7 @@ def _ragged_group_norm(
         if real is not None:
             return (zero_padding(row_means, real).sum(1) / sizes)[:, None, :, None]
         # index_add sums in sequence, which float32 is too coarse for on large clouds.
-        sums = row_means.new_zeros((len(lengths), norm.num_groups), dtype=torch.float64)
+        sums = row_means.new_zeros((lengths.shape[0], norm.num_groups), dtype=torch.float64)
         means = sums.index_add(0, cloud, row_means.double()) / sizes
         return means.index_select(0, cloud).to(terms.dtype)[..., None]
 
