@@ -1,5 +1,6 @@
 """The `device` fixture runs a test on the CPU kernels, the emulated CUDA kernels and a real GPU."""
 
+import functools
 import os
 import zlib
 from pathlib import Path
@@ -7,12 +8,33 @@ from pathlib import Path
 import pytest
 import torch
 from devices import DEVICES, activate
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("compare", "meshes", "refusals")
+
+MARKERS = (
+    "only_on(*names): skipped on the other devices",
+    "device_assertion: trips a device assertion, which on a GPU takes a process of its own",
+    "sanitizer: small tests that between them launch every CUDA kernel, for compute-sanitizer",
+)
+
+# A test's examples may share its device.
+settings.register_profile(
+    "seeded",
+    max_examples=50,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=HealthCheck,
+)
+settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    # Workers already fill the cores, and idle OpenMP threads spin.
-    if hasattr(config, "workerinput"):
-        torch.set_num_threads(1)
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+    # Deterministic mode needs this before cuBLAS starts.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 
 def pytest_addoption(parser):
@@ -40,6 +62,9 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture
 def device(request):
     """A `devices.Device`. Under emulation, each test has its own order of CUDA threads."""
+    only_on = request.node.get_closest_marker("only_on")
+    if only_on and request.param not in only_on.args:
+        pytest.skip(f"only on {' and '.join(only_on.args)}")
     with activate(request.param, seed=zlib.crc32(request.node.name.encode())) as active:
         yield active
 
@@ -47,6 +72,19 @@ def device(request):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """Idle OpenMP threads spin, which is slow on a busy machine. A test may ask for more."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def compiler():
+    """`torch.compile` for whole graphs of any size, with nothing kept from earlier tests."""
+    torch.compiler.reset()
+    return functools.partial(torch.compile, fullgraph=True, dynamic=True, backend="aot_eager")
 
 
 @pytest.fixture

@@ -24,8 +24,10 @@ def knn(
     lengths: Lengths = None,
     query_lengths: Lengths = None,
     include_self: bool = True,
+    rows: Tensor | None = None,
 ) -> Neighbors:
-    return _search(points, k, query, lengths, query_lengths, include_self, None, None)
+    """`rows` asks for only those queries of a single `(N, D)` cloud."""
+    return _search(points, k, query, lengths, query_lengths, include_self, None, rows)
 
 
 def log_polar_neighbors(

@@ -1,0 +1,72 @@
+"""Small tests that between them launch every CUDA kernel, in each instantiation and route."""
+
+import math
+
+import pytest
+from batches import collate
+from clouds import each_precision, uniform
+from compare import assert_matches_twin, cast
+from meshes import soup
+from samples import geoconv_cloud
+
+from gtsops import geoconv_aggregate, knn, log_polar_neighbors, ring_neighbors
+
+pytestmark = pytest.mark.sanitizer
+each_dims = pytest.mark.parametrize("dims", [3, 4], ids=["three axes", "any axes"])
+
+
+def assert_right(device, operator, cloud, sizes, form, dtype=None, **options):
+    batch = cast(collate(cloud, sizes, form), dtype)
+    assert_matches_twin(device, operator, gradients=True, **batch, **options)
+
+
+@each_precision
+@each_dims
+@pytest.mark.parametrize(("k", "form"), [(9, "padded"), (40, "packed"), (131, "padded")])
+def test_knn(device, dtype, dims, k, form):
+    sizes = (k + 28, 0, 5)
+    assert_right(device, knn, lambda n: {"points": uniform(n, dims)}, sizes, form, dtype, k=k)
+
+
+@each_precision
+@pytest.mark.parametrize("form", ["padded", "packed"])
+def test_sorted_chunks_and_upper_boxes(device, dtype, form):
+    def cloud(size):
+        return {"points": uniform(size), "query": uniform(5)}
+
+    assert_right(device, knn, cloud, (8200, 40), form, dtype, k=4)
+
+
+@each_precision
+@each_dims
+def test_log_polar(device, dtype, dims):
+    def cloud(size):
+        return {"points": uniform(size, dims)}
+
+    # With more picks in reach than shared memory holds.
+    options = {"k": 70, "theta": 0.1, "lam": math.inf}
+    assert_right(device, log_polar_neighbors, cloud, (90, 0, 5), "packed", dtype, **options)
+
+
+@each_precision
+@pytest.mark.parametrize(
+    ("channels", "weighting"),
+    [(8, "cosine"), (35, "plateau"), (132, "cosine")],
+    ids=["packs", "single channels", "layers"],
+)
+def test_geoconv(device, dtype, channels, weighting):
+    def cloud(size):
+        return geoconv_cloud(uniform(size), channels)
+
+    options = {"radius": 0.6, "weighting": weighting}
+    assert_right(device, geoconv_aggregate, cloud, (37, 0, 5), "padded", dtype, **options)
+
+
+@pytest.mark.parametrize(
+    ("k", "form"), [(40, "padded"), (257, "packed")], ids=["shared memory", "in the output"]
+)
+def test_rings(device, k, form):
+    def mesh(size):
+        return {"faces": soup(size, size), "num_points": size}
+
+    assert_right(device, ring_neighbors, mesh, (70, 0, 5), form, k=k, seed=3)

@@ -1,0 +1,123 @@
+"""shell_linear: each point takes the weights of its shell."""
+
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from clouds import each_precision, spoiled, uniform
+from compare import apply, assert_close, assert_matches_twin
+
+from gtsops import reference, shell_linear
+
+each_version = pytest.mark.parametrize(
+    "operator", [shell_linear, reference.shell_linear], ids=["operator", "twin"]
+)
+
+
+def shells_of(operator, points, boundaries):
+    """Counted from 1, so that 0 is no shell."""
+    weight = torch.arange(1.0, len(boundaries) + 2, device=points.device).view(-1, 1, 1)
+    features = torch.ones(len(points), 1, device=points.device)
+    return operator(features, points, weight, boundaries=boundaries)[:, 0].tolist()
+
+
+def layer_arguments(points, shells=2):
+    features = torch.randn(len(points), 4)
+    return {"features": features, "points": points, "weight": torch.randn(shells, 3, 4)}
+
+
+@each_version
+@each_precision
+@pytest.mark.parametrize("power", [-0.8, 0, 0.8], ids=["tiny", "unit", "huge"])
+def test_shells_start_at_their_boundary_and_the_last_has_no_end(device, operator, dtype, power):
+    limits = torch.finfo(dtype)
+    unit = 2.0 ** round(power * math.log2(limits.max))
+    radii = [0, unit * (1 - limits.eps), unit, -2 * unit, 3 * unit, limits.max, math.inf, math.nan]
+    points = F.pad(torch.tensor(radii, dtype=dtype)[:, None], (1, 1))
+    assert shells_of(operator, device(points), (unit, 3 * unit)) == [1, 1, 2, 2, 3, 3, 0, 0]
+
+
+@each_version
+@each_precision
+def test_a_boundary_belongs_to_the_outer_side_in_every_direction(device, operator, dtype):
+    points = torch.cartesian_prod(*[torch.arange(30)] * 3)
+    for radius in (3, 7, 13, 19, 23, 29):
+        on_it = points[points.square().sum(-1) == radius**2].to(dtype)
+        assert set(shells_of(operator, device(on_it), (radius,))) == {2}
+
+
+@each_version
+@each_precision
+def test_a_boundary_is_rounded_as_the_points_are(device, operator, dtype):
+    boundaries = [number / 10 for number in range(1, 30)]
+    points = device(torch.tensor(boundaries, dtype=dtype)[:, None])
+    assert shells_of(operator, points, boundaries) == list(range(2, 31))
+
+
+@each_version
+def test_boundaries_outside_the_range_of_the_points(device, operator):
+    points = torch.tensor([[0.0, 0], [1e-30, 0], [3e38, 0]])
+    assert shells_of(operator, device(points), (1e-60, 1e60)) == [1, 2, 2]
+
+
+def test_no_boundaries_is_a_linear_map(device):
+    features, points, weight = layer_arguments(uniform(9), shells=1).values()
+    bias = torch.randn(3)
+    out = shell_linear(*map(device, (features, points, weight, bias)), boundaries=())
+    assert_close(out, F.linear(features, weight[0], bias))
+
+
+@pytest.mark.parametrize("bias", [None, (3,), (2, 3)], ids=str)
+@pytest.mark.parametrize("dims", [1, 3, 5])
+def test_biases_and_axes(device, bias, dims):
+    arguments = layer_arguments(uniform(40, dims) * 0.6) | {"bias": bias and torch.randn(bias)}
+    assert_matches_twin(device, shell_linear, gradients=True, **arguments)
+
+
+def test_points_that_are_not_finite_give_zero(device):
+    arguments = layer_arguments(spoiled(30)) | {"bias": torch.randn(3)}
+    bad = ~arguments["points"].isfinite().all(-1)
+    arguments["features"][bad] = math.nan
+    results = assert_matches_twin(device, shell_linear, gradients=True, **arguments)
+    assert (results["out"][bad] == 0).all()
+    assert all(result.isfinite().all() for result in results.values())
+
+
+def test_a_nan_feature_stays_in_its_row(device):
+    arguments = layer_arguments(uniform(10))
+    arguments["features"][4, 1] = math.nan
+    out = shell_linear(**apply(device, arguments))
+    assert out.isnan().any(-1).nonzero().tolist() == [[4]]
+
+
+def test_autocast_narrows_the_product_but_not_the_points(device):
+    arguments = layer_arguments(torch.tensor([[0.4999, 0], [0.5001, 0]])) | {"bias": torch.randn(3)}
+    with torch.autocast(device.torch.type, torch.bfloat16):
+        out = shell_linear(**apply(device, arguments))
+    assert out.dtype == torch.bfloat16
+    assert_close(out, reference.shell_linear(**arguments))
+
+
+def test_second_derivatives(device):
+    features, points, weight = map(device, layer_arguments(uniform(4) * 0.6).values())
+    leaves = (features.double().requires_grad_(), weight.double().requires_grad_())
+    assert torch.autograd.gradgradcheck(lambda x, w: shell_linear(x, points, w), leaves)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"weight": torch.zeros(3, 3, 4)}, r"weight must have shape \(2, out, 4\).*\(3, 3, 4\)"),
+        ({"weight": torch.zeros(2, 3, 5)}, r"weight must .*got \(2, 3, 5\)"),
+        ({"bias": torch.zeros(2)}, r"bias must .*got \(2,\)"),
+        ({"features": torch.zeros(6, 4)}, r"features must .*got \(6, 4\)"),
+        *(
+            ({"boundaries": bad}, "boundaries must be")
+            for bad in [(0,), (-1,), (math.inf,), (math.nan,), (2, 1), (1, 1)]
+        ),
+    ],
+)
+def test_bad_arguments(device, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        shell_linear(**apply(device, layer_arguments(uniform(5)) | arguments))
