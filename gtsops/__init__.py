@@ -4,12 +4,15 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from gtsops._adaptive import adaptive_neighbors
 from gtsops._backend import build_info
 from gtsops._geoconv import geoconv_aggregate
 from gtsops._graph import lengths_from_batch, to_edge_index
 from gtsops._knn import knn
+from gtsops._local_geometry import local_geometry
 from gtsops._log_polar import log_polar_neighbors
 from gtsops._neighbors import Neighbors
+from gtsops._normals import estimate_normals
 from gtsops._rings import ring_neighbors
 from gtsops._shells import shell_linear
 
@@ -17,11 +20,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Neighbors",
+    "adaptive_neighbors",
     "build_info",
+    "estimate_normals",
     "geoconv_aggregate",
     "io",
     "knn",
     "lengths_from_batch",
+    "local_geometry",
     "log_polar_neighbors",
     "nn",
     "reference",

@@ -44,15 +44,20 @@ def check_lengths(
         raise ValueError(f"{name} must be on the CPU or on {device}; got {lengths.device}")
 
 
-def move_lengths(lengths: Tensor, device: torch.device) -> Tensor:
+def move_small(name: str, tensor: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Moves an argument that users may leave on the host, without a wait."""
     # A captured copy would read the host's memory at each replay, long after it was freed.
-    copied = device.type == "cuda" and lengths.device.type == "cpu"
+    copied = device.type == "cuda" and tensor.device.type == "cpu"
     if copied and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing():
         raise ValueError(
-            f"lengths and query_lengths must be tensors on {device} during CUDA graph capture; "
+            f"{name} must be tensors on {device} during CUDA graph capture; "
             "got a list or a CPU tensor"
         )
-    return lengths.to(device, torch.int64, non_blocking=True)
+    return tensor.to(device, dtype, non_blocking=True)
+
+
+def move_lengths(lengths: Tensor, device: torch.device) -> Tensor:
+    return move_small("lengths and query_lengths", lengths, device, torch.int64)
 
 
 def batch_of(rows: Sequence[int], lengths: Tensor | None, device: torch.device) -> Batch:

@@ -71,7 +71,7 @@ def _compute(
         _backend.launch("centroids", points.device, clouds_of(points, lengths), anchors)
     else:
         torch._assert_async(viewpoint.isfinite().all(), "viewpoint must be finite")
-        anchors = move_small("viewpoint", viewpoint, points.device, torch.float64).expand(shape)
+        anchors = move_small("viewpoints", viewpoint, points.device, torch.float64).expand(shape)
     launch_on_patches("normals", (points, index, lengths), anchors, viewpoint is not None, normals)
 
 

@@ -35,7 +35,9 @@ def launch_on_patches(kernel: str, patches: Patches, *fields: object) -> None:
     )
 
 
-def launch_for_gradient(kernel: str, patches: Patches, grad_points: Tensor, *fields: object) -> None:
+def launch_for_gradient(
+    kernel: str, patches: Patches, grad_points: Tensor, *fields: object
+) -> None:
     """Runs a kernel that ends in `PointTerms`, and sums those into `grad_points`."""
     points, index, _ = patches
     shape = (points.numel() // 3, index.shape[-1] + 1)

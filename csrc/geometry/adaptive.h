@@ -26,7 +26,8 @@ struct Adaptive {
       const unsigned looking = rows.real & (best.share[0] >= Real(flat));
       if (!looking) break;
       const Axes axes(patch, size);
-      const unsigned better = looking & ((axes.share[0] < Real(flat)) | (axes.share[0] < best.share[0] - Axes::kTie));
+      const unsigned better =
+          looking & ((axes.share[0] < Real(flat)) | (axes.share[0] < best.share[0] - Axes::kTie));
       kept = select(better, Real(double(size)), kept);
       best.mean = select(better, axes.mean, best.mean);
       for (int a = 0; a < 3; ++a) {
@@ -45,7 +46,8 @@ struct Adaptive {
         off = off + select(best.share[a] <= best.share[0] + Axes::kTie, along * along, Real(0));
         all = all + along * along;
       }
-      const unsigned stays = member.present & ((Real(double(slot)) < kept) | (off <= all * (flat + 2 * Axes::kTie)));
+      const unsigned stays =
+          member.present & ((Real(double(slot)) < kept) | (off <= all * (flat + 2 * Axes::kTie)));
       rows.for_each_row([&](int lane, int64_t row) {
         out[row][slot] = -1;
         const int64_t point = rows.member_row(lane, slot) - rows.span.start + rows.span.base;

@@ -19,7 +19,8 @@ static void bind_geometry_for(py::module_& module) {
   define_on_patches<T, Normals<T>, View<const double>, bool, Out>(module, "normals");
   define_on_patches<T, NormalGradient<T>, In, In, Rows, Out>(module, "normal_gradient");
   define_on_patches<T, Descriptor<T>, In, Out>(module, "descriptor");
-  define_on_patches<T, DescriptorGradient<T>, In, In, Out, Rows, Out>(module, "descriptor_gradient");
+  define_on_patches<T, DescriptorGradient<T>, In, In, Out, Rows, Out>(module,
+                                                                      "descriptor_gradient");
 }
 
 void bind_geometry(py::module_& module) {

@@ -83,16 +83,18 @@ struct DescriptorGradient {
       const Vector3<Real> aside = member.offset - normal * height;
       const Real alpha = root(dot(aside, aside));
       const Real for_aside = select(alpha > Real(0), for_shape.x[0] / alpha, Real(0));
-      const Vector3<Real> pull = select(
-          member.other, (aside * for_aside + normal * for_shape.x[1]) * mean + quadric.pull(member.offset),
-          Vector3<Real>::zero());
+      const Vector3<Real> pull =
+          select(member.other,
+                 (aside * for_aside + normal * for_shape.x[1]) * mean + quadric.pull(member.offset),
+                 Vector3<Real>::zero());
       terms.write(rows, slot, member.other, pull);
       for_centre = for_centre - pull;
       // Tilting the normal is tilting every offset the other way.
       for_normal = for_normal + (member.offset * dot(pull, normal) - pull * height) * patch.unit;
     }
     terms.write(rows, rows.slots(), rows.real, for_centre);
-    patch.write(grad_normals, 0, (for_normal - normal * dot(for_normal, normal)) * unit.inverse_length);
+    patch.write(grad_normals, 0,
+                (for_normal - normal * dot(for_normal, normal)) * unit.inverse_length);
   }
 };
 

@@ -15,13 +15,15 @@ struct Normals {
   GTSOPS_INLINE void operator()(const Patch<Rows>& patch) const {
     const PrincipalAxes<Real> axes(patch, patch.rows.slots());
     const Vector3<Real>& normal = axes.axis[0];
-    const auto anchor = Vector3<Real>::of([&](int a) { return Real(anchors[patch.rows.span.cloud][a]); });
+    const auto anchor =
+        Vector3<Real>::of([&](int a) { return Real(anchors[patch.rows.span.cloud][a]); });
     const Vector3<Real> ray = towards ? anchor - patch.rows.centre : patch.rows.centre - anchor;
 
     // Rounding tilts a narrow patch the most. On a line it decides the normal altogether.
     const Real width = root(axes.share[1] * axes.scatter / axes.count);
     const Real tilt = lesser(patch.noise / width, Real(kMostTilt));
-    const Real shift = (patch.rows.centre.largest() + anchor.largest() + patch.unit) * (2 * patch.kEpsilon);
+    const Real shift =
+        (patch.rows.centre.largest() + anchor.largest() + patch.unit) * (2 * patch.kEpsilon);
     const Real facing = dot(normal, ray);
 
     // The first of the largest components, so that a diagonal plane has one sign throughout.
@@ -30,7 +32,8 @@ struct Normals {
     for (int a = 1; a >= 0; --a) lead = select(magnitude(normal.x[a]) >= large, normal.x[a], lead);
 
     const unsigned clear = magnitude(facing) > shift + (ray.largest() + patch.unit) * tilt;
-    patch.write(out, 0, select(select(clear, facing, lead) < Real(0), normal.zero() - normal, normal));
+    patch.write(out, 0,
+                select(select(clear, facing, lead) < Real(0), normal.zero() - normal, normal));
   }
 
  private:

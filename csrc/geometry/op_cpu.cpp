@@ -64,13 +64,16 @@ class VectorRows {
     }
     const Indices safe = greater(local, Indices(0));
     const T* const points = op_.clouds.points[span.start];
-    const auto offset = Vector3<Real>::of([&](int a) { return Real::gather(points + a, safe, 3); }) - centre;
+    const auto offset =
+        Vector3<Real>::of([&](int a) { return Real::gather(points + a, safe, 3); }) - centre;
     const Mask present = (local >= 0) & is_finite(offset);
-    members_[slot] = {select(present, offset, offset.zero()), present, present & ~(local == lane_numbers() + own)};
+    members_[slot] = {select(present, offset, offset.zero()), present,
+                      present & ~(local == lane_numbers() + own)};
   }
 
   [[noreturn]] static void refuse(int64_t listed, int64_t row) {
-    throw std::out_of_range(kBadMember + ("; got " + std::to_string(listed)) + " in row " + std::to_string(row));
+    throw std::out_of_range(kBadMember + ("; got " + std::to_string(listed)) + " in row " +
+                            std::to_string(row));
   }
 
   const OnPatches<T, Work>& op_;
@@ -82,20 +85,23 @@ class VectorRows {
 template <class T, class Work>
 void on_patches(const OnPatches<T, Work>& op, int threads) {
   for_each_run_of_rows(op.clouds.batch, threads, kLanes, kVectorsPerTask, [&] {
-    return [&, rows = VectorRows<T, Work>(op)](const Span& span, int32_t begin, int32_t end) mutable {
-      rows.load(span, begin, end);
-      op.work(Patch(rows));
-    };
+    return
+        [&, rows = VectorRows<T, Work>(op)](const Span& span, int32_t begin, int32_t end) mutable {
+          rows.load(span, begin, end);
+          op.work(Patch(rows));
+        };
   });
 }
 
 template <class T>
 void centroids(const Centroids<T>& op, int threads) {
   const Batch& batch = op.clouds.batch;
-  parallel_for(threads, batch.clouds, grain_for(kPointsWorthAThread, batch.clouds, batch.rows), [&](int64_t cloud) {
-    const Vector3<double> mean = op.of(batch.span(cloud), 0, 1, [](double sum) { return sum; });
-    std::copy_n(mean.x, 3, op.out[cloud]);
-  });
+  parallel_for(threads, batch.clouds, grain_for(kPointsWorthAThread, batch.clouds, batch.rows),
+               [&](int64_t cloud) {
+                 const Vector3<double> mean =
+                     op.of(batch.span(cloud), 0, 1, [](double sum) { return sum; });
+                 std::copy_n(mean.x, 3, op.out[cloud]);
+               });
 }
 
 }  // namespace

@@ -34,7 +34,9 @@ struct ThreadRow {
   }
 
   GTSOPS_INLINE int64_t slots() const { return op.index.width; }
-  GTSOPS_INLINE int64_t member_row(int, int64_t slot) const { return op.member_row(span, row, slot); }
+  GTSOPS_INLINE int64_t member_row(int, int64_t slot) const {
+    return op.member_row(span, row, slot);
+  }
 
   GTSOPS_INLINE Member<double> member(int64_t slot) const {
     const int64_t other = member_row(0, slot);
@@ -48,7 +50,9 @@ struct ThreadRow {
     function(0, row);
   }
 
-  GTSOPS_INLINE double read(const View<const T>& view, int column) const { return view[row][column]; }
+  GTSOPS_INLINE double read(const View<const T>& view, int column) const {
+    return view[row][column];
+  }
 };
 
 template <class T, class Work>
@@ -71,7 +75,8 @@ struct BlockTotal {
 
 template <class T>
 __global__ void __launch_bounds__(kCentroidThreads, 1) centroid_kernel(const Centroids<T> op) {
-  const Vector3<double> mean = op.of(op.clouds.batch.span(blockIdx.x), threadIdx.x, blockDim.x, BlockTotal{});
+  const Vector3<double> mean =
+      op.of(op.clouds.batch.span(blockIdx.x), threadIdx.x, blockDim.x, BlockTotal{});
   if (threadIdx.x > 0) return;
   for (int axis = 0; axis < 3; ++axis) op.out[blockIdx.x][axis] = mean.x[axis];
 }
@@ -93,7 +98,8 @@ void run(const Centroids<T>& op, const Cuda& device) {
   using namespace cuda;
   const Batch& batch = op.clouds.batch;
   assert_valid(device, batch);
-  const int threads = int(lesser<int64_t>(round_up(batch.longest / 4 + 1, kWarpSize), kCentroidThreads));
+  const int threads =
+      int(lesser<int64_t>(round_up(batch.longest / 4 + 1, kWarpSize), kCentroidThreads));
   launch(device, Grid{batch.clouds, threads, kWarpSize * sizeof(double)}, centroid_kernel<T>, op);
 }
 

@@ -43,7 +43,8 @@ struct Vector3 {
     return a.x[0] * b.x[0] + a.x[1] * b.x[1] + a.x[2] * b.x[2];
   }
   friend GTSOPS_INLINE Vector3 select(unsigned mask, const Vector3& a, const Vector3& b) {
-    return {{select(mask, a.x[0], b.x[0]), select(mask, a.x[1], b.x[1]), select(mask, a.x[2], b.x[2])}};
+    return {
+        {select(mask, a.x[0], b.x[0]), select(mask, a.x[1], b.x[1]), select(mask, a.x[2], b.x[2])}};
   }
   GTSOPS_INLINE Real largest() const {
     return greater(greater(magnitude(x[0]), magnitude(x[1])), magnitude(x[2]));

@@ -67,7 +67,8 @@ struct PrincipalAxes {
     if (!turns) return 0;
     const Real gap = share[Q] - share[P], twice = mixed[R] + mixed[R];
     const Real span = root(gap * gap + twice * twice);
-    const Real tangent = select(turns, twice / select(gap < Real(0), gap - span, gap + span), Real(0));
+    const Real tangent =
+        select(turns, twice / select(gap < Real(0), gap - span, gap + span), Real(0));
     const Real cosine = Real(1) / root(tangent * tangent + 1), sine = tangent * cosine;
     share[P] = share[P] - tangent * mixed[R];
     share[Q] = share[Q] + tangent * mixed[R];

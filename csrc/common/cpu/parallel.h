@@ -47,7 +47,7 @@ void parallel_for(int threads, int64_t count, int64_t grain, Body body) {
 // with a worker from `make_worker()` a thread.
 template <class MakeWorker>
 void for_each_run_of_rows(const Batch& batch, int threads, int32_t most, int64_t grain,
-                              MakeWorker make_worker) {
+                          MakeWorker make_worker) {
   parallel_workers(threads, ceil_div(batch.rows, most), grain, [&] {
     return [&, worker = make_worker(), span = batch.span(0)](int64_t run) mutable {
       const int64_t last = std::min((run + 1) * most, batch.rows);
