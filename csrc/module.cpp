@@ -7,6 +7,7 @@ void bind_knn(py::module_&);
 void bind_log_polar(py::module_&);
 void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
+void bind_persistence(py::module_&);
 
 // The names of the levels that this processor can run, in the order of CpuLevel.
 static py::tuple supported_cpu_levels() {
@@ -38,4 +39,5 @@ PYBIND11_MODULE(_core, module) {
   bind_log_polar(module);
   bind_rings(module);
   bind_geoconv(module);
+  bind_persistence(module);
 }

@@ -10,6 +10,7 @@ from gtsops._graph import lengths_from_batch, to_edge_index
 from gtsops._knn import knn
 from gtsops._log_polar import log_polar_neighbors
 from gtsops._neighbors import Neighbors
+from gtsops._persistence import persistence_diagram
 from gtsops._rings import ring_neighbors
 from gtsops._shells import shell_linear
 
@@ -24,6 +25,7 @@ __all__ = [
     "lengths_from_batch",
     "log_polar_neighbors",
     "nn",
+    "persistence_diagram",
     "reference",
     "ring_neighbors",
     "shell_linear",

@@ -90,6 +90,8 @@ struct Vec {
   GTSOPS_ARITHMETIC(*)
   GTSOPS_ARITHMETIC(/)
   GTSOPS_ARITHMETIC(^)
+  GTSOPS_ARITHMETIC(&)
+  GTSOPS_ARITHMETIC(|)
 #undef GTSOPS_ARITHMETIC
 
   friend GTSOPS_INLINE Vec operator>>(const Vec& a, unsigned bits) {
