@@ -11,6 +11,7 @@ from gtsops._knn import knn
 from gtsops._log_polar import log_polar_neighbors
 from gtsops._neighbors import Neighbors
 from gtsops._persistence import persistence_diagram
+from gtsops._persistence_vectors import persistence_bspline_grid, persistence_image
 from gtsops._rings import ring_neighbors
 from gtsops._shells import shell_linear
 
@@ -25,7 +26,9 @@ __all__ = [
     "lengths_from_batch",
     "log_polar_neighbors",
     "nn",
+    "persistence_bspline_grid",
     "persistence_diagram",
+    "persistence_image",
     "reference",
     "ring_neighbors",
     "shell_linear",

@@ -15,7 +15,7 @@ from gtsops._host import HostKernels, map_clouds, split_clouds
 Filtration = Literal["rips", "alpha"]
 
 # By dimension. The work grows as N^2 in dimension 0; the graph of dimension 1 takes N^2 / 8 bytes;
-# GUDHI stores every simplex, which for the last limit is left to the size of the complex.
+# above that, GUDHI stores every edge.
 MOST_RIPS_POINTS = (2**17, 2**15, 2**11)
 
 # Clouds are scaled to a width of 2 to this power. For Rips, that leaves the most room below before

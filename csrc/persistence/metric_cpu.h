@@ -42,42 +42,66 @@ class Metric {
  public:
   Metric(const Tree<double>& tree, Dims dims) : tree_(tree), dims_(dims) {}
 
+  // Stores every distance, where that is worth its memory, for callers that make many passes.
+  void tabulate(Interrupt interrupt) {
+    if (dims_ < kDimsWorthATable || size() > kMostPointsInATable) return;
+    Buffer<Distances> table(int64_t{size()} * leaves());
+    for (int32_t first = 0; first < size(); first += kLanes) {  // In tiles, which stay in cache.
+      for (int32_t leaf = 0; leaf < leaves(); ++leaf) {
+        interrupt.poll();
+        for (int32_t point = first; point < lesser(first + kLanes, size()); ++point) {
+          table[point * leaves() + leaf] = sq_distances(point, leaf);
+        }
+      }
+    }
+    table_ = std::move(table);
+  }
+
   GTSOPS_INLINE int32_t size() const { return tree_.size; }
   GTSOPS_INLINE int32_t leaves() const { return tree_.leaves(); }
 
   GTSOPS_INLINE double sq_distance(int32_t a, int32_t b) const {
+    if (tabulated()) return table_[a * leaves() + b / kLanes][b % kLanes];
     return sq_length(dims_, [&](int axis) { return coordinate(b, axis) - coordinate(a, axis); });
   }
 
   GTSOPS_INLINE Distances sq_distances(int32_t point, int32_t leaf) const {
+    if (tabulated()) return table_[point * leaves() + leaf];
     const Leaf<double> others = tree_.leaf(leaf);
     return sq_length(dims_, [&](int axis) { return others[axis] - coordinate(point, axis); });
   }
 
-  // Calls `visit(leaf)` on each leaf from `first` on whose box is within reach of `point`.
+  // Calls `visit(leaf)` on each leaf from `first` on that may have a point within reach.
   template <class Visit>
   GTSOPS_INLINE void for_each_leaf_near(int32_t point, double sq_reach, int32_t first,
                                         Visit visit) const {
     for (int32_t node = first / kLanes; node * kLanes < leaves(); ++node) {
-      const Boxes<double> boxes = tree_.children(0, node);
-      const Distances sq_gaps = sq_length(dims_, [&](int axis) {
-        const Distances here = coordinate(point, axis);
-        return near_gap(boxes.low(axis), boxes.high(axis), here, here);
-      });
-      const Mask wanted = lanes_after(first - 1, node) & first_lanes(leaves() - node * kLanes);
-      for (Mask near = (sq_gaps <= sq_reach) & wanted; near; near &= near - 1) {
-        visit(node * kLanes + lowest_lane(near));
-      }
+      Mask near = lanes_after(first - 1, node) & first_lanes(leaves() - node * kLanes);
+      if (!tabulated()) near &= sq_gaps(point, tree_.children(0, node)) <= sq_reach;
+      for (; near; near &= near - 1) visit(node * kLanes + lowest_lane(near));
     }
   }
 
  private:
+  static constexpr int kDimsWorthATable = 12;           // Fewer are as quick to compute as to load.
+  static constexpr int32_t kMostPointsInATable = 4096;  // 128 MiB.
+
+  GTSOPS_INLINE bool tabulated() const { return dims_ >= kDimsWorthATable && table_.data(); }
+
+  GTSOPS_INLINE Distances sq_gaps(int32_t point, const Boxes<double>& boxes) const {
+    return sq_length(dims_, [&](int axis) {
+      const Distances here = coordinate(point, axis);
+      return near_gap(boxes.low(axis), boxes.high(axis), here, here);
+    });
+  }
+
   GTSOPS_INLINE double coordinate(int32_t point, int axis) const {
     return reinterpret_cast<const double*>(tree_.coordinates + axis * tree_.stride)[point];
   }
 
   Tree<double> tree_;
   Dims dims_;
+  Buffer<Distances> table_;
 };
 
 }  // namespace gtsops::GTSOPS_LEVEL

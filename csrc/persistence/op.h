@@ -17,7 +17,7 @@ struct RipsBars {
 };
 
 // Thrown before the cycles of one cloud take more memory than this. The size of a cloud does not
-// bound them: in four dimensions, N points can have N^2 / 4 bars.
+// bound them: with enough dimensions, N points can have N^2 / 4 bars.
 struct TooManyCycles : std::length_error {
   static constexpr int64_t kBytes = int64_t{1} << 30;
 

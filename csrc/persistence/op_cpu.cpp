@@ -84,7 +84,8 @@ void rips_bars(const RipsBars& op) {
 
   std::vector<Bar> bars;
   with_dims(tree.dims, [&](auto dims) {
-    const Metric metric(tree, dims);
+    Metric metric(tree, dims);
+    if (op.dimension == 1) metric.tabulate(op.interrupt);
     bars = op.dimension == 0 ? component_bars(metric, op.interrupt)
                              : cycle_bars(metric, op.interrupt);
   });
