@@ -11,7 +11,17 @@ import torch
 
 import gtsops
 
-_PACKAGES = ("numpy", "scipy", "pykdtree", "napf", "torch-cluster", "pykeops")
+_PACKAGES = (
+    "numpy",
+    "scipy",
+    "pykdtree",
+    "napf",
+    "torch-cluster",
+    "pykeops",
+    "redzed-tda",
+    "gudhi",
+    "ripser",
+)
 
 
 def choose_device(name: str | None) -> torch.device:

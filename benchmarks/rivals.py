@@ -4,13 +4,15 @@ import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gtsops.io.point_data import Array
+
+Rival = TypeVar("Rival")
 
 # Within 3% of the best of 10 to 64 for each tree that leads, on small clouds and on sweeps.
 _LEAF_SIZE = 24
@@ -30,17 +32,22 @@ def knn_searches(points: Tensor, k: int) -> tuple[dict[str, RivalSearch], list[s
     makers = {"pykdtree": _pykdtree, "napf": _napf, "SciPy": _scipy}
     if points.is_cuda:
         makers |= {"torch-cluster": _torch_cluster, "KeOps": _keops}
-    searches, absent, notes = {}, [], []
+    return load({name: functools.partial(make, points, k) for name, make in makers.items()})
+
+
+def load(makers: dict[str, Callable[[], Rival]]) -> tuple[dict[str, Rival], list[str]]:
+    """What each maker returns, by name, and notes on those that fail."""
+    loaded, absent, notes = {}, [], []
     for name, make in makers.items():
         try:
-            searches[name] = make(points, k)
+            loaded[name] = make()
         except ModuleNotFoundError as error:
             absent.append(error.name or name)
         except Exception as error:  # an extension built for another torch, say
             notes.append(f"{name} does not load: {error}")
     if absent:
         notes.append(f"Not installed: {', '.join(absent)}.")
-    return searches, notes
+    return loaded, notes
 
 
 def _pykdtree(points: Tensor, k: int) -> RivalSearch:

@@ -94,8 +94,8 @@ def persistence_bspline_grid(
 
     def fit(birth: Tensor, persistence: Tensor, real: Tensor) -> Tensor:
         target = (persistence / height).clamp(0, 1)
-        rows = _bsplines(target, size) * real
-        columns = _bsplines((birth / width).clamp(0, 1), size)
+        rows = bsplines(target, size) * real
+        columns = bsplines((birth / width).clamp(0, 1), size)
         largest_sum = (rows @ columns.mT).amax((1, 2), keepdim=True)
         step_rows = rows / torch.where(largest_sum > 0, largest_sum, 1)
         iterate = _fit_by_normal_matrix if size <= _LARGEST_NORMAL_MATRIX else _fit_by_factors
@@ -104,7 +104,7 @@ def persistence_bspline_grid(
     return _map_diagrams(fit, _padded_bars(diagrams, lengths), values_a_bar=size)
 
 
-def _bsplines(positions: Tensor, size: int) -> Tensor:
+def bsplines(positions: Tensor, size: int) -> Tensor:
     """(B, size, n) from (B, 1, n) in [0, 1], by the Cox-de Boor recurrence on clamped knots."""
     spans = size - _DEGREE
     positions = positions * spans

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gtsops.benchmarks.case import CaseTable
-from gtsops.benchmarks.cases import geoconv, knn, log_polar, rings, spherical_geoconv
+from gtsops.benchmarks.cases import geoconv, knn, log_polar, persistence, rings, spherical_geoconv
 
 CASES: CaseTable = {
     **knn.CASES,
@@ -11,6 +11,7 @@ CASES: CaseTable = {
     **rings.CASES,
     **geoconv.CASES,
     **spherical_geoconv.CASES,
+    **persistence.CASES,
 }
 
 

@@ -7,8 +7,8 @@
 namespace gtsops {
 
 // Gives a row for each finite bar of positive length: the ends of the edge that it is born with,
-// then those of the edge that it dies with. In dimension 0, a bar is born with a point, given twice.
-// The points must be finite, and scaled so that no squared distance overflows.
+// then those of the edge that it dies with. In dimension 0, a bar is born with a point, given
+// twice. The points must be finite, and scaled so that no squared distance overflows.
 struct RipsBars {
   Interrupt interrupt;
   View<const double> points;

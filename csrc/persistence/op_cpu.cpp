@@ -1,11 +1,10 @@
 // Rips bars. Dimension 1 sweeps the edges in order, but only while a bar is alive. Triangles that
 // an edge makes with one component of its lune are all homologous, so a bar can die only at the
 // rare edge whose lune is disconnected.
-#include "persistence/op.h"
-
 #include "persistence/bands_cpu.h"
 #include "persistence/births_cpu.h"
 #include "persistence/homology_cpu.h"
+#include "persistence/op.h"
 #include "persistence/spanning_tree_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
@@ -86,8 +85,8 @@ void rips_bars(const RipsBars& op) {
   with_dims(tree.dims, [&](auto dims) {
     Metric metric(tree, dims);
     if (op.dimension == 1) metric.tabulate(op.interrupt);
-    bars = op.dimension == 0 ? component_bars(metric, op.interrupt)
-                             : cycle_bars(metric, op.interrupt);
+    bars =
+        op.dimension == 0 ? component_bars(metric, op.interrupt) : cycle_bars(metric, op.interrupt);
   });
   const auto row = [&](int32_t point) { return rows[tree.index[point / kLanes][point % kLanes]]; };
   for (const auto& [birth, death] : bars) {

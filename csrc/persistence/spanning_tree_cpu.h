@@ -34,7 +34,8 @@ std::vector<Edge> minimum_spanning_tree(const Metric<Dims>& metric, Interrupt in
       summarise(leaf);
     }
     Distances lowest = kFar;
-    for (int32_t i = 0; i < leaves; i += kLanes) lowest = lesser(Distances::load(&least[i]), lowest);
+    for (int32_t i = 0; i < leaves; i += kLanes)
+      lowest = lesser(Distances::load(&least[i]), lowest);
     const double sq_gap = lowest.min();
     int32_t leaf = 0;
     while (!(Distances::load(&least[leaf]) == sq_gap)) leaf += kLanes;

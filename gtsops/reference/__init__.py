@@ -4,9 +4,22 @@ In the same dtype, indices equal the kernels' exactly. These do not check their 
 """
 
 from gtsops.reference.geoconv import geoconv_aggregate
-from gtsops.reference.persistence import persistence_bspline_grid, persistence_diagram, persistence_image
+from gtsops.reference.persistence import (
+    persistence_bspline_grid,
+    persistence_diagram,
+    persistence_image,
+)
 from gtsops.reference.rings import ring_neighbors
 from gtsops.reference.searches import knn, log_polar_neighbors
 from gtsops.reference.shells import shell_linear
 
-__all__ = ["geoconv_aggregate", "knn", "log_polar_neighbors", "persistence_bspline_grid", "persistence_diagram", "persistence_image", "ring_neighbors", "shell_linear"]
+__all__ = [
+    "geoconv_aggregate",
+    "knn",
+    "log_polar_neighbors",
+    "persistence_bspline_grid",
+    "persistence_diagram",
+    "persistence_image",
+    "ring_neighbors",
+    "shell_linear",
+]
