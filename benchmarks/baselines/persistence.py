@@ -37,7 +37,7 @@ def bspline_grids(
     columns = bsplines((birth / extent[0]).clamp(0, 1), size)
     transposed = (rows[:, :, None] * columns[:, None]).flatten(1, 2)
     step = 1 / transposed.sum(2).amax(1).clamp(min=1e-30)[:, None, None]
-    control = target.new_zeros(len(target), 1, size * size)
+    control: Tensor = target.new_zeros(len(target), 1, size * size)
     for _ in range(iterations):
         residual = target.baddbmm(control, transposed, alpha=-1)
         control = control.baddbmm(residual * step, transposed.mT)
@@ -48,7 +48,7 @@ def _redzed() -> Loops:
     from redzed_tda import rips
 
     # A fifth quicker than from its own square matrix. A threshold gains nothing.
-    return lambda cloud: rips(pdist(cloud), maxdim=1)[1]
+    return lambda cloud: np.asarray(rips(pdist(cloud), maxdim=1)[1])
 
 
 def _ripser() -> Loops:

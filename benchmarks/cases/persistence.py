@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import torch
+from torch import Tensor
+
+import gtsops
+from gtsops import reference
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import persistence as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.checks import require, require_close, sampled_clouds, spread
 from gtsops.benchmarks.inputs import Clouds
-from torch import Tensor
-
-import gtsops
-from gtsops import reference
 from gtsops.io.point_data import Array
 
 _TWIN_POINTS = 40

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 import torch
+
+import gtsops
 from gtsops.benchmarks.cases import CASES
 from gtsops.benchmarks.inputs.provider import TINY, Inputs
 from gtsops.benchmarks.runner import run_case
-
-import gtsops
 
 
 def stretch(result):
