@@ -28,7 +28,6 @@ class _Bars(NamedTuple):
     edges: Tensor | None  # (n, 2, 2): rows of the cloud, for the finite bars of our own kernel.
 
 
-@torch.compiler.disable  # type: ignore[untyped-decorator]
 def persistence_diagram(
     points: Tensor,
     dimension: int = 1,
@@ -50,12 +49,20 @@ def persistence_diagram(
         `(n, 2)` births and deaths, sorted by birth and then death, with no bar of zero length. For
         a batch, which is `(B, N, D)` or anything with `lengths`, a list of them.
     """
+    # Not as a decorator, which would load the compiler on import.
+    run = torch.compiler.disable(_diagrams) if torch.compiler.is_compiling() else _diagrams
+    diagrams: list[Tensor] = run(points, dimension, lengths, filtration)
+    return diagrams[0] if points.dim() == 2 and lengths is None else diagrams
+
+
+def _diagrams(
+    points: Tensor, dimension: int, lengths: Lengths, filtration: Filtration
+) -> list[Tensor]:
     clouds = split_clouds(kernel_input("points", points), lengths)
     _check_request(clouds, dimension, filtration)
     find = functools.partial(_find_bars, dimension=dimension, filtration=filtration)
     found = map_clouds(find, [cloud.detach().cpu() for cloud in clouds])
-    diagrams = [_attach(bars, cloud) for bars, cloud in zip(found, clouds, strict=True)]
-    return diagrams[0] if points.dim() == 2 and lengths is None else diagrams
+    return [_attach(bars, cloud) for bars, cloud in zip(found, clouds, strict=True)]
 
 
 def _is_ours(dimension: int, filtration: Filtration) -> bool:
@@ -133,7 +140,9 @@ def _attach(bars: _Bars, cloud: Tensor) -> Tensor:
     values = bars.values.to(cloud.device)
     if bars.edges is None or not (torch.is_grad_enabled() and cloud.requires_grad):
         return values
-    ends = cloud[bars.edges.to(cloud.device)].double()
+    # Unlike indexing, index_select adds up its gradient in an order that threads do not change.
+    ends = cloud.index_select(0, bars.edges.flatten().to(cloud.device))
+    ends = ends.double().unflatten(0, bars.edges.shape)
     offsets = ends[..., 0, :] - ends[..., 1, :]
     unit = offsets.detach().abs().amax(-1, keepdim=True)  # So that no square overflows.
     # A component is born with a point, where a length has no derivative.

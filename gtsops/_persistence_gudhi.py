@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Reals = NDArray[np.float64]
 
-# GUDHI takes some 40 bytes for each, and cannot be interrupted.
+# GUDHI stores them all, and cannot be interrupted.
 MOST_SIMPLICES = 2**24
 
 
@@ -39,7 +39,7 @@ def rips_bars(points: Reals, dimension: int) -> Reals:
     distances = cdist(points, points)
     # Once one point is joined to all, the complex is a cone.
     tree = load().SimplexTree.create_from_array(distances, max_filtration=distances.max(1).min())
-    # Collapses keep the diagram, and often leave a thousandth of the edges.
+    # Collapses keep the diagram, and usually remove nearly every edge.
     before = np.inf
     while (size := tree.num_simplices()) < 0.95 * before:
         tree.collapse_edges()

@@ -63,8 +63,8 @@ class EdgeBands {
 
   // Some of the edges that follow `after`, with no gap; none only if there are no more.
   const std::vector<Edge>& next(const Edge& after) {
-    size_t place = std::upper_bound(samples_.begin(), samples_.end(), after.sq_length) -
-                   samples_.begin() + 2 * edges_a_point_;  // A sample stands for N / 2 edges.
+    const size_t place = std::upper_bound(samples_.begin(), samples_.end(), after.sq_length) -
+                         samples_.begin() + 2 * edges_a_point_;  // A sample stands for N / 2 edges.
     collect(after, place < samples_.size() ? samples_[place] : kInfinity<double>);
     sorter_.sort(edges_);
     edges_a_point_ = std::min(edges_a_point_ * 5 / 4, kMostEdgesAPoint);
@@ -73,7 +73,7 @@ class EdgeBands {
 
  private:
   // Each band costs a search from every point, and what the sweep leaves of the last is wasted.
-  static constexpr size_t kFirstEdgesAPoint = 12, kMostEdgesAPoint = 48;
+  static constexpr size_t kFirstEdgesAPoint = 8, kMostEdgesAPoint = 48;
 
   void collect(const Edge& after, double sq_reach) {
     const size_t room = 2 * kMostEdgesAPoint * metric_.size();

@@ -17,10 +17,13 @@ template <class Dims>
 class RelativeNeighbors {
  public:
   RelativeNeighbors(const Metric<Dims>& metric, Interrupt interrupt)
-      : metric_(metric), interrupt_(interrupt) {}
+      : metric_(metric), interrupt_(interrupt), row_(metric.leaves()) {}
 
   std::vector<Edge> edges() && {
     for (int32_t centre = 0; centre < metric_.size(); ++centre) {
+      for (int32_t leaf = 0; leaf < metric_.leaves(); ++leaf) {
+        row_[leaf] = metric_.sq_distances(centre, leaf);
+      }
       witnesses_.clear();
       for (int32_t leaf = centre / kLanes; leaf < metric_.leaves(); ++leaf) search(centre, leaf);
       if (edges_.size() > kMostEdges) throw TooManyCycles();
@@ -40,7 +43,7 @@ class RelativeNeighbors {
 
   GTSOPS_INLINE void search(int32_t centre, int32_t leaf) {
     interrupt_.poll();
-    const Distances sq_lengths = metric_.sq_distances(centre, leaf);
+    const Distances sq_lengths = row_[leaf];
     const auto blocked_by = [&](const Witness& witness, Mask open) -> Mask {
       const Mask beyond = (sq_lengths > witness.sq_distance) & open;
       return beyond ? beyond & (metric_.sq_distances(witness.point, leaf) < sq_lengths) : 0;
@@ -62,22 +65,25 @@ class RelativeNeighbors {
     }
   }
 
-  // The point of the open lune that is nearest to the low end, or else the high end.
+  // The point of the open lune that is nearest to the centre, or else the edge's other end.
   Witness nearest_in_lune(const Edge& edge) const {
     Witness best{edge.high, edge.sq_length};
-    metric_.for_each_leaf_near(edge.low, edge.sq_length, 0, [&](int32_t leaf) {
-      const Distances from_low = metric_.sq_distances(edge.low, leaf);
-      Mask inside = from_low < best.sq_distance;
+    const auto try_leaf = [&](int32_t leaf) {
+      Mask inside = row_[leaf] < best.sq_distance;
       if (inside) inside &= metric_.sq_distances(edge.high, leaf) < edge.sq_length;
       if (!inside) return;
-      best.sq_distance = select(inside, from_low, kInfinity<double>).min();
-      best.point = leaf * kLanes + lowest_lane((from_low == best.sq_distance) & inside);
-    });
+      best.sq_distance = select(inside, row_[leaf], kInfinity<double>).min();
+      best.point = leaf * kLanes + lowest_lane((row_[leaf] == best.sq_distance) & inside);
+    };
+    // Outwards from the centre, so that an early find rules out most leaves.
+    for (int32_t leaf = edge.low / kLanes; leaf < metric_.leaves(); ++leaf) try_leaf(leaf);
+    for (int32_t leaf = edge.low / kLanes; leaf-- > 0;) try_leaf(leaf);
     return best;
   }
 
   const Metric<Dims>& metric_;
   Interrupt interrupt_;
+  std::vector<Distances> row_;  // From the centre, which is the low end of its edges.
   std::vector<Witness> witnesses_;
   std::vector<Edge> edges_;
 };

@@ -223,8 +223,7 @@ def test_any_scale_and_offset(dtype, exponent, dimension):
 def test_a_far_outlier_or_a_huge_constant_axis_changes_no_loop():
     points = torch.rand(60, 2, dtype=torch.float64) * 1e-100
     expected = persistence_diagram(points)
-    for padding in ((0, 0, 0, 1), (0, 1)):
-        value = 1e100 if len(padding) == 4 else 1e300
+    for padding, value in (((0, 0, 0, 1), 1e100), ((0, 1), 1e300)):
         found = persistence_diagram(torch.nn.functional.pad(points, padding, value=value))
         assert torch.equal(found, expected)
 
@@ -256,6 +255,14 @@ def test_gradients(device, dimension):
     assert len(finite_bars(points)) > 1
     assert torch.autograd.gradcheck(finite_bars, points, fast_mode=True, nondet_tol=1e-12)
     assert torch.autograd.gradgradcheck(finite_bars, points, fast_mode=True, nondet_tol=1e-12)
+
+
+def test_a_compiled_function_may_call_it():
+    def total_persistence(points):
+        return persistence_diagram(2 * points).diff().sum()
+
+    points = torch.rand(50, 2)
+    assert torch.compile(total_persistence, backend="eager")(points) == total_persistence(points)
 
 
 def test_voids_equal_the_twin_and_gudhi():
