@@ -74,6 +74,13 @@ struct Vec {
     return out;
   }
 
+  // The chosen lanes, and then `filler`.
+  GTSOPS_INLINE Vec compressed(Mask chosen, T filler) const {
+    T packed[kLanes] = {};
+    compress(chosen, packed);
+    return select(first_lanes(count_lanes(chosen)), load(packed), filler);
+  }
+
   GTSOPS_INLINE T operator[](int lane) const { return reinterpret_cast<const T*>(parts)[lane]; }
   GTSOPS_INLINE T& operator[](int lane) { return reinterpret_cast<T*>(parts)[lane]; }
 
@@ -154,6 +161,11 @@ struct Vec {
 };
 
 using Indices = Vec<int32_t>;
+
+GTSOPS_INLINE Indices lane_numbers() {
+  static constexpr int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return Indices::load(kNumbers);
+}
 
 // For each lane of `keys`, how many of an even `count` of values are smaller. There is no branch to
 // mispredict, so this is the quickest way to sort a few dozen values.
