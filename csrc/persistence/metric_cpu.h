@@ -84,7 +84,7 @@ class Metric {
 
  private:
   static constexpr int kDimsWorthATable = 12;           // Fewer are as quick to compute as to load.
-  static constexpr int32_t kMostPointsInATable = 4096;  // 128 MiB.
+  static constexpr int32_t kMostPointsInATable = 8192;  // 512 MiB.
 
   GTSOPS_INLINE bool tabulated() const { return dims_ >= kDimsWorthATable && table_.data(); }
 
