@@ -8,6 +8,7 @@ void bind_log_polar(py::module_&);
 void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
 void bind_geometry(py::module_&);
+void bind_persistence(py::module_&);
 
 // The names of the levels that this processor can run, in the order of CpuLevel.
 static py::tuple supported_cpu_levels() {
@@ -40,4 +41,5 @@ PYBIND11_MODULE(_core, module) {
   bind_rings(module);
   bind_geoconv(module);
   bind_geometry(module);
+  bind_persistence(module);
 }

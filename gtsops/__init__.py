@@ -13,6 +13,8 @@ from gtsops._local_geometry import local_geometry
 from gtsops._log_polar import log_polar_neighbors
 from gtsops._neighbors import Neighbors
 from gtsops._normals import estimate_normals
+from gtsops._persistence import persistence_diagram
+from gtsops._persistence_vectors import persistence_bspline_grid, persistence_image
 from gtsops._rings import ring_neighbors
 from gtsops._shells import shell_linear
 
@@ -30,17 +32,11 @@ __all__ = [
     "local_geometry",
     "log_polar_neighbors",
     "nn",
+    "persistence_bspline_grid",
+    "persistence_diagram",
+    "persistence_image",
     "reference",
     "ring_neighbors",
     "shell_linear",
     "to_edge_index",
 ]
-
-if TYPE_CHECKING:
-    from gtsops import io, nn, reference
-else:
-
-    def __getattr__(name: str) -> ModuleType:
-        if name in ("io", "nn", "reference"):
-            return importlib.import_module(f"gtsops.{name}")
-        raise AttributeError(f"module 'gtsops' has no attribute {name!r}")
