@@ -7,6 +7,8 @@ void bind_knn(py::module_&);
 void bind_log_polar(py::module_&);
 void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
+void bind_surface(py::module_&);
+void bind_mesh_neighbors(py::module_&);
 
 // The names of the levels that this processor can run, in the order of CpuLevel.
 static py::tuple supported_cpu_levels() {
@@ -38,4 +40,6 @@ PYBIND11_MODULE(_core, module) {
   bind_log_polar(module);
   bind_rings(module);
   bind_geoconv(module);
+  bind_surface(module);
+  bind_mesh_neighbors(module);
 }

@@ -9,9 +9,11 @@ from gtsops._geoconv import geoconv_aggregate
 from gtsops._graph import lengths_from_batch, to_edge_index
 from gtsops._knn import knn
 from gtsops._log_polar import log_polar_neighbors
+from gtsops._mesh_neighbors import mesh_neighbors
 from gtsops._neighbors import Neighbors
 from gtsops._rings import ring_neighbors
 from gtsops._shells import shell_linear
+from gtsops._surface import reconstruct_surface
 
 __version__ = "0.1.0"
 
@@ -23,7 +25,9 @@ __all__ = [
     "knn",
     "lengths_from_batch",
     "log_polar_neighbors",
+    "mesh_neighbors",
     "nn",
+    "reconstruct_surface",
     "reference",
     "ring_neighbors",
     "shell_linear",

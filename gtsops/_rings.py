@@ -56,7 +56,7 @@ def seed_tensor(seed: int | None, device: torch.device) -> Tensor:
     return torch.full((), seed - 2**64 if seed >= 2**63 else seed, dtype=torch.int64, device=device)
 
 
-def _allocate(
+def empty_rings(
     faces: Tensor, lengths: Tensor | None, seed: Tensor, num_points: int, k: int
 ) -> Tensor:
     check_integers("faces", faces)
@@ -77,6 +77,6 @@ def _compute(index: Tensor, faces: Tensor, lengths: Tensor | None, seed: Tensor,
 _rings = define(
     "ring_neighbors(Tensor faces, Tensor? lengths, Tensor seed, SymInt num_points, SymInt k) "
     "-> Tensor",
-    _allocate,
+    empty_rings,
     _compute,
 )

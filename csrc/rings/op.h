@@ -24,6 +24,13 @@ struct Face {
   int32_t vertex[3];
 };
 
+// The cloud that a face must lie in.
+GTSOPS_INLINE Span span_of_face(const Batch& batch, View<const int64_t> faces, int64_t number) {
+  if (batch.clouds == 0) return {};
+  return batch.packed ? batch.span_of_row(faces[number][0])
+                      : batch.span(number / (faces.rows / batch.clouds));
+}
+
 GTSOPS_INLINE Face read_face(const int64_t* corners, const Span& span) {
   Face face{Face::kReal, span.start, {}};
   for (int corner = 0; corner < 3; ++corner) {

@@ -22,12 +22,7 @@ struct Adjacency {
 GTSOPS_KERNEL adjacency_kernel(const Rings op, const Adjacency adjacency) {
   const int64_t number = thread_item();
   if (number >= op.faces.rows) return;
-  const Batch& batch = op.vertices;
-  const int64_t* const corners = op.faces[number];
-  const Span span = batch.clouds == 0 ? Span{}
-                    : batch.packed    ? batch.span_of_row(corners[0])
-                                      : batch.span(number / (op.faces.rows / batch.clouds));
-  const Face face = read_face(corners, span);
+  const Face face = read_face(op.faces[number], span_of_face(op.vertices, op.faces, number));
   assert(face.kind != Face::kInvalid && "gtsops: faces holds a vertex that is out of range");
   if (face.kind != Face::kReal) return;
 #pragma unroll

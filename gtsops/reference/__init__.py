@@ -4,8 +4,9 @@ In the same dtype, indices equal the kernels' exactly. These do not check their 
 """
 
 from gtsops.reference.geoconv import geoconv_aggregate
+from gtsops.reference.mesh import mesh_neighbors
 from gtsops.reference.rings import ring_neighbors
 from gtsops.reference.searches import knn, log_polar_neighbors
 from gtsops.reference.shells import shell_linear
 
-__all__ = ["geoconv_aggregate", "knn", "log_polar_neighbors", "ring_neighbors", "shell_linear"]
+__all__ = ["geoconv_aggregate", "knn", "log_polar_neighbors", "mesh_neighbors", "ring_neighbors", "shell_linear"]
