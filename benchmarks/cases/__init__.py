@@ -3,12 +3,22 @@
 from collections.abc import Sequence
 
 from gtsops.benchmarks.case import CaseTable
-from gtsops.benchmarks.cases import geoconv, knn, log_polar, rings, spherical_geoconv
+from gtsops.benchmarks.cases import (
+    geoconv,
+    knn,
+    log_polar,
+    mesh_neighbors,
+    rings,
+    spherical_geoconv,
+    surface,
+)
 
 CASES: CaseTable = {
     **knn.CASES,
     **log_polar.CASES,
     **rings.CASES,
+    **surface.CASES,
+    **mesh_neighbors.CASES,
     **geoconv.CASES,
     **spherical_geoconv.CASES,
 }

@@ -4,12 +4,11 @@
 // A point on a sphere counts as outside it. That is a symbolic perturbation: it lifts each point
 // infinitely more than all those inserted before it, so ties are broken consistently and no cell
 // is flat.
-#include "surface/delaunay.h"
-
 #include <algorithm>
 #include <optional>
 #include <string>
 
+#include "surface/delaunay.h"
 #include "surface/predicates.h"
 
 namespace gtsops::surface {
@@ -64,7 +63,8 @@ class Builder {
   Builder(Triangulation& result, std::array<int32_t, 4> simplex)
       : points_(result.points),
         cells_(result.cells),
-        most_cells_(std::min(kCellsAlwaysAllowed + kMostCellsPerPoint * points_.size(), kMostCells)) {
+        most_cells_(
+            std::min(kCellsAlwaysAllowed + kMostCellsPerPoint * points_.size(), kMostCells)) {
     cells_.reserve(kUsualCellsPerPoint * points_.size());
     Cell first{{simplex[0], simplex[1], simplex[2], simplex[3]}, {}};
     if (orientation_with(first, 3, points_[simplex[3]]) < 0) {

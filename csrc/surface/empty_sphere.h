@@ -27,7 +27,8 @@ inline double sq_empty_radius(const Triangulation& delaunay, Facet facet) {
 
   // A vertex inside the circle's own sphere pushes the centre away along the normal.
   double sq_shift = 0;
-  for (const int32_t vertex : {delaunay.opposite(facet), delaunay.opposite(delaunay.mirror(facet))}) {
+  for (const int32_t vertex :
+       {delaunay.opposite(facet), delaunay.opposite(delaunay.mirror(facet))}) {
     if (!delaunay.is_site(vertex)) continue;
     const Point offset = delaunay.points[vertex] - origin;
     const double power = dot(offset, offset - centre * 2);

@@ -1,12 +1,11 @@
 // Each boundary edge has a candidate: of the Delaunay triangles on it that keep the mesh a manifold
 // and do not fold back, the one of least empty radius. The most plausible candidate is added first.
-#include "surface/front.h"
-
 #include <algorithm>
 #include <queue>
 #include <utility>
 
 #include "surface/empty_sphere.h"
+#include "surface/front.h"
 #include "surface/manifold.h"
 #include "surface/outward.h"
 
@@ -20,6 +19,14 @@ constexpr double kFolded = -kSmooth;            // 150 degrees.
 // A triangle that is not smooth, and whose squared radius is this many times its neighbour's, would
 // span a real gap in the surface.
 constexpr double kSqRadiusRatio = 5;
+
+// A part with no more faces than a tetrahedron is usually a clump in a larger surface, or points
+// that it passed over in a crease. It is kept only if no other part comes within a few of its
+// radii.
+constexpr size_t kClumpFaces = 4;
+constexpr double kClumpReach = 4;
+
+using Seed = std::pair<double, Facet>;  // By squared empty radius.
 
 // A Delaunay triangle on a known edge.
 struct Wing {
@@ -55,9 +62,23 @@ class Front {
     });
   }
 
-  // Appends the faces of the part that grows from a facet.
-  void grow(Facet facet, double sq_radius, std::vector<Triangle>& faces) {
-    const size_t first = mesh_.size();
+  // Whether a vertex opposite a facet is in a part already, and near.
+  bool is_crowded(const Seed& seed) const {
+    const auto [sq_radius, facet] = seed;
+    const Point& corner = delaunay_.points[delaunay_.triangle(facet)[0]];
+    for (const Facet side : {facet, delaunay_.mirror(facet)}) {
+      const int32_t vertex = delaunay_.opposite(side);
+      if (!delaunay_.is_site(vertex) || mesh_.state(vertex) == Manifold::kUnused) continue;
+      const Point offset = delaunay_.points[vertex] - corner;
+      if (dot(offset, offset) < kClumpReach * kClumpReach * sq_radius) return true;
+    }
+    return false;
+  }
+
+  // Grows a part, and takes it back unless it has more than `too_few` faces.
+  bool grow(const Seed& seed, size_t too_few) {
+    const auto [sq_radius, facet] = seed;
+    const size_t first = mesh_.faces().size();
     const auto [a, b, c] = delaunay_.triangle(facet);
     mesh_.add({a, b, c});
     link(a, b, {facet, c, sq_radius});
@@ -69,11 +90,25 @@ class Front {
       queue_.pop();
       if (ticket.version == edges_[ticket.edge].version) advance(ticket.edge);
     }
-    for (size_t face = first; face < mesh_.size(); ++face) {
-      faces.push_back(mesh_[face]);
-      // Later parts keep clear of this one, whose orientation they need not share.
-      for (const int32_t vertex : mesh_[face]) mesh_.finish(vertex);
+    if (mesh_.faces().size() - first <= too_few) {
+      mesh_.truncate(first);
+      return false;
     }
+    // Later parts keep clear of this one, whose orientation they need not share.
+    for (size_t face = first; face < mesh_.faces().size(); ++face) {
+      for (const int32_t vertex : mesh_.faces()[face]) mesh_.finish(vertex);
+    }
+    part_ends_.push_back(mesh_.faces().size());
+    return true;
+  }
+
+  std::vector<Triangle> outward_faces() const {
+    std::vector<Triangle> faces = mesh_.faces();
+    size_t first = 0;
+    for (const size_t end : part_ends_) {
+      turn_outward(faces.data() + std::exchange(first, end), faces.data() + end, delaunay_.points);
+    }
+    return faces;
   }
 
  private:
@@ -149,17 +184,18 @@ class Front {
     if (move == Move::kNone) return choose_candidate(a);
     if (move == Move::kGlue) return glue(a, b, c);
     mesh_.add({b, a, c});
-    move == Move::kEarBefore || move == Move::kClose ? finish(a) : link(a, c, {facet, b, sq_radius});
+    move == Move::kEarBefore || move == Move::kClose ? finish(a)
+                                                     : link(a, c, {facet, b, sq_radius});
     move == Move::kEarAfter || move == Move::kClose ? finish(b) : link(c, b, {facet, a, sq_radius});
     if (move == Move::kClose) finish(c);
   }
 
-  // A twin is the candidate of an edge at c that has c in common with ours, and a or b. The more
-  // plausible of the two waits for the other's turn.
+  // A twin is the candidate of a boundary edge at c, if it shares a side with the triangle abc. The
+  // more plausible of the two waits for the other's turn.
   void glue(int32_t a, int32_t b, int32_t c) {
     const int32_t before = mesh_.previous(c), after = mesh_.next(c);
     if (offers_twin(before, b) && cosine(c, b, a, before) > kFolded) return bridge(a, before);
-    if (offers_twin(c, a) && cosine(a, c, b, after) > kFolded) return bridge(c, a);
+    if (offers_twin(c, a) && cosine(a, c, b, after) > kFolded) return bridge(a, c);
     edges_[a].wants_twin = true;
     waiters_.push_back({a, edges_[a].version, first_waiter_[c]});
     first_waiter_[c] = waiters_.size() - 1;
@@ -170,14 +206,19 @@ class Front {
            classify(edge, mesh_.next(edge), apex) == Move::kGlue;
   }
 
-  // Joins the boundary edges ab and cd by their candidates, which share the diagonal bd.
+  // Joins the boundary edges ab and cd by their candidates, which share a diagonal.
   void bridge(int32_t a, int32_t c) {
     const int32_t b = mesh_.next(a), d = mesh_.next(c);
     const Wing on_ab = edges_[a].candidate, on_cd = edges_[c].candidate;
-    mesh_.add({b, a, d});
-    mesh_.add({d, c, b});
-    link(a, d, {on_ab.facet, b, on_ab.sq_radius});
-    link(c, b, {on_cd.facet, d, on_cd.sq_radius});
+    mesh_.add({b, a, on_ab.apex});
+    mesh_.add({d, c, on_cd.apex});
+    if (on_ab.apex == d) {
+      link(a, d, {on_ab.facet, b, on_ab.sq_radius});
+      link(c, b, {on_cd.facet, d, on_cd.sq_radius});
+    } else {
+      link(a, d, {on_cd.facet, c, on_cd.sq_radius});
+      link(c, b, {on_ab.facet, a, on_ab.sq_radius});
+    }
   }
 
   void link(int32_t from, int32_t to, const Wing& face) {
@@ -213,14 +254,13 @@ class Front {
   const Triangulation& delaunay_;
   const Interrupt interrupt_;
   Manifold mesh_;
+  std::vector<size_t> part_ends_;
   std::vector<Edge> edges_;
   std::priority_queue<Ticket> queue_;
   std::vector<int32_t> stale_;         // Edges that must choose a candidate.
   std::vector<int64_t> first_waiter_;  // For each vertex, a list in `waiters_`.
   std::vector<Waiter> waiters_;
 };
-
-using Seed = std::pair<double, Facet>;  // By squared empty radius.
 
 // Calls `function(seed)` on each facet that `wanted(facet)` lets pass and that can start a part.
 template <class Wanted, class Function>
@@ -238,12 +278,6 @@ void for_each_seed(const Triangulation& delaunay, const Front& front, Interrupt 
 
 std::vector<Triangle> advance_front(const Triangulation& delaunay, Interrupt interrupt) {
   Front front(delaunay, interrupt);
-  std::vector<Triangle> faces;
-  const auto grow_from = [&](const Seed& seed) {
-    const size_t first = faces.size();
-    front.grow(seed.second, seed.first, faces);
-    turn_outward(faces.data() + first, faces.data() + faces.size(), delaunay.points);
-  };
 
   // The first part usually leaves few seeds, so the others are measured and sorted only then.
   Seed least{kInfinity<double>, 0};
@@ -254,8 +288,8 @@ std::vector<Triangle> advance_front(const Triangulation& delaunay, Interrupt int
   };
   for_each_seed(delaunay, front, interrupt, fits_in_least,
                 [&](const Seed& seed) { least = std::min(least, seed); });
-  if (least.first == kInfinity<double>) return faces;
-  grow_from(least);
+  if (least.first == kInfinity<double>) return {};
+  front.grow(least, kClumpFaces);
 
   std::vector<Seed> seeds;
   for_each_seed(
@@ -265,11 +299,16 @@ std::vector<Triangle> advance_front(const Triangulation& delaunay, Interrupt int
     interrupt.poll();
     return a < b;
   });
+  std::vector<Seed> clumps;
   for (const Seed& seed : seeds) {
     interrupt.poll();
-    if (front.can_start_at(seed.second)) grow_from(seed);
+    if (front.can_start_at(seed.second) && !front.grow(seed, kClumpFaces)) clumps.push_back(seed);
   }
-  return faces;
+  for (const Seed& seed : clumps) {
+    interrupt.poll();
+    if (front.can_start_at(seed.second) && !front.is_crowded(seed)) front.grow(seed, 0);
+  }
+  return front.outward_faces();
 }
 
 }  // namespace gtsops::surface

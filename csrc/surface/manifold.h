@@ -13,8 +13,7 @@ class Manifold {
 
   explicit Manifold(int32_t vertices) : vertices_(vertices) {}
 
-  size_t size() const { return faces_.size(); }
-  const Triangle& operator[](size_t face) const { return faces_[face]; }
+  const std::vector<Triangle>& faces() const { return faces_; }
   State state(int32_t vertex) const { return vertices_[vertex].state; }
   int32_t next(int32_t vertex) const { return vertices_[vertex].next; }
   int32_t previous(int32_t vertex) const { return vertices_[vertex].previous; }
@@ -44,6 +43,15 @@ class Manifold {
   }
 
   void finish(int32_t vertex) { vertices_[vertex].state = kFinished; }
+
+  // Removes the faces from `first` on, which must share no vertex with the others.
+  void truncate(size_t first) {
+    for (size_t face = first; face < faces_.size(); ++face) {
+      for (const int32_t vertex : faces_[face]) vertices_[vertex] = {};
+    }
+    faces_.resize(first);
+    earlier_.resize(3 * first);
+  }
 
  private:
   using Corner = uint32_t;  // A face's number times 3, plus a place in it.

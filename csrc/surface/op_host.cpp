@@ -1,6 +1,5 @@
-#include "surface/op.h"
-
 #include "surface/front.h"
+#include "surface/op.h"
 
 namespace gtsops {
 

@@ -1,8 +1,7 @@
-#include "surface/predicates.h"
-
 #include <algorithm>
 #include <array>
 
+#include "surface/predicates.h"
 #include "surface/wide_integer.h"
 
 namespace gtsops::surface {

@@ -1,8 +1,8 @@
-#include "surface/sites.h"
-
 #include <algorithm>
 #include <random>
 #include <tuple>
+
+#include "surface/sites.h"
 
 namespace gtsops::surface {
 namespace {
@@ -85,7 +85,7 @@ std::vector<Site> ordered_sites(View<const T> cloud, Interrupt interrupt) {
   std::vector<Site> sites = finite_sites(cloud);
   remove_duplicates(sites, interrupt);
   shuffle(sites, interrupt);
-  Point last{};
+  Point last = sites.empty() ? Point{} : sites[0].position;
   for (size_t end = sites.size(); end > 0; end /= kRoundGrowth) {
     sort_spatially(sites.data() + end / kRoundGrowth, sites.data() + end, last, interrupt);
   }

@@ -9,4 +9,11 @@ from gtsops.reference.rings import ring_neighbors
 from gtsops.reference.searches import knn, log_polar_neighbors
 from gtsops.reference.shells import shell_linear
 
-__all__ = ["geoconv_aggregate", "knn", "log_polar_neighbors", "mesh_neighbors", "ring_neighbors", "shell_linear"]
+__all__ = [
+    "geoconv_aggregate",
+    "knn",
+    "log_polar_neighbors",
+    "mesh_neighbors",
+    "ring_neighbors",
+    "shell_linear",
+]
