@@ -26,15 +26,15 @@ def two_scanned_sheets() -> tuple[Tensor, Tensor]:
 def draw(axes: Axes, points: Tensor, lower: Tensor, centre: int, neighbours: Tensor) -> None:
     # An oblique view, with the sheets pulled apart.
     x, y, z = points.T
-    seen = torch.stack((x + 0.5 * y, 0.5 * y + 2.4 * z), 1)
+    right, up = x + 0.5 * y, 0.5 * y + 2.4 * z
     shown = (x.abs() < 0.53) & (y.abs() < 0.5)
     for sheet, colour in zip((~lower, lower), SHEET_COLOURS, strict=True):
-        axes.scatter(*seen[shown & sheet].T, s=12, color=colour)
+        axes.scatter(right[shown & sheet], up[shown & sheet], s=12, color=colour)
     for neighbour in neighbours.tolist():
         colour = "#d1495b" if lower[neighbour] else "#14508c"
-        axes.plot(*seen[[centre, neighbour]].T, color=colour, linewidth=0.8)
-        axes.scatter(*seen[neighbour], s=26, color=colour, zorder=3)
-    axes.scatter(*seen[centre], s=50, color="black", zorder=4)
+        axes.plot(right[[centre, neighbour]], up[[centre, neighbour]], color=colour, linewidth=0.8)
+        axes.scatter(right[neighbour], up[neighbour], s=26, color=colour, zorder=3)
+    axes.scatter(right[centre], up[centre], s=50, color="black", zorder=4)
     axes.set_aspect("equal")
     axes.set_axis_off()
 

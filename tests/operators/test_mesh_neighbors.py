@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from meshes import lattice, sphere
+from surfaces import lattice, sphere
 
 import gtsops
 from gtsops import mesh_neighbors, reference

@@ -5,7 +5,7 @@ import math
 
 import pytest
 import torch
-from meshes import (
+from surfaces import (
     Topology,
     area,
     face_set,

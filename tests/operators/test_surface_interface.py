@@ -8,7 +8,7 @@ import time
 
 import pytest
 import torch
-from meshes import area, lattice, normals, sphere
+from surfaces import area, lattice, normals, sphere
 
 from gtsops import reconstruct_surface
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from meshes import manifold_topology, sphere, torus, volume
+from surfaces import manifold_topology, sphere, torus, volume
 
 from gtsops import reconstruct_surface
 
