@@ -46,7 +46,7 @@ def _advancing_front(kernels: HostKernels, cloud: Tensor) -> Tensor:
 
 
 def _padded(meshes: list[Tensor]) -> Tensor:
-    faces = torch.full((len(meshes), max(map(len, meshes), default=0), 3), -1, device="cpu")
+    faces = torch.full((len(meshes), max([0, *map(len, meshes)]), 3), -1, device="cpu")
     for rows, mesh in zip(faces, meshes, strict=True):
         rows[: len(mesh)] = mesh
     return faces

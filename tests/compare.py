@@ -50,7 +50,7 @@ def evaluate(operator, arguments, gradients=True):
     arguments, leaves = with_leaves(arguments, gradients)
     result = operator(**arguments)
     results = named(result)
-    if leaves:
+    if leaves and float_output(result).is_floating_point():
         output = float_output(result)
         grads = torch.autograd.grad(
             output, list(leaves.values()), cotangent(output), materialize_grads=True

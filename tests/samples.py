@@ -24,6 +24,7 @@ class Sample:
     cloud: Callable  # From a size to the arguments that a batch has for each cloud.
     options: dict  # The other arguments.
     variant: str = ""
+    differentiable: bool = True  # False if floats go in and only indices come out.
 
     def __str__(self):
         return self.operator.__name__ + self.variant
@@ -71,6 +72,12 @@ SAMPLES = [
         lambda n: {"faces": soup(n, n * 3 // 4), "num_points": n},
         {"k": 9, "seed": 11},
     ),
+    Sample(
+        gtsops.mesh_neighbors,
+        lambda n: {"points": uniform(n), "faces": soup(n, n * 3 // 4)},
+        {"k": 9, "seed": 11},
+        differentiable=False,
+    ),
     Sample(gtsops.geoconv_aggregate, lambda n: geoconv_cloud(_spread(n), 8), {"radius": 1.5}),
     Sample(
         gtsops.shell_linear,
@@ -94,6 +101,14 @@ def with_kernel(sample):
 
 def with_floats(sample):
     return bool(sample.float_arguments)
+
+
+def with_gradients(sample):
+    return with_floats(sample) and sample.differentiable
+
+
+def with_kernel_and_gradients(sample):
+    return with_kernel(sample) and with_gradients(sample)
 
 
 def with_kernel_and_floats(sample):

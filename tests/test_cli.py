@@ -31,7 +31,8 @@ def test_bench_checks_prints_and_saves_every_case(run, tmp_path):
     assert [case["name"] for case in figures["cases"]] == list(CASES)
     for case in figures["cases"]:
         assert f"{case['name']}: " in result.output
-        assert case["speedup"]["pytorch"] > 0
+        # Reconstruction has no version in PyTorch.
+        assert case["name"] == "surface" or case["speedup"]["pytorch"] > 0
         assert [c["problem"] for c in case["contenders"] if c["status"] != "ok"] == []
 
 

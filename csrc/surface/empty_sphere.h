@@ -20,7 +20,7 @@ inline double sq_empty_radius(const Triangulation& delaunay, Facet facet) {
   const Point u = delaunay.points[b] - origin, v = delaunay.points[c] - origin;
   const Point normal = cross(u, v);
   const double sq_normal = dot(normal, normal);
-  const Point centre = cross(v * dot(u, u) - u * dot(v, v), normal) * (0.5 / sq_normal);
+  const Point centre = cross(v * dot(u, u) - u * dot(v, v), normal * (0.5 / sq_normal));
   const double sq_circle = dot(centre, centre);
   const double sq_longest = greater(greater(dot(u, u), dot(v, v)), dot(u - v, u - v));
   if (!(4 * sq_circle < kNeedle * kNeedle * sq_longest)) return kInfinity<double>;

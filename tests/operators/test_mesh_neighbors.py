@@ -1,3 +1,5 @@
+"""What is particular to mesh_neighbors; tests/operators/rules/ checks the rest."""
+
 import math
 
 import pytest
@@ -39,11 +41,9 @@ def test_batches_equal_the_twin(device, k, packed):
     assert_equals_twin(device, points, k, faces, LENGTHS)
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
-@pytest.mark.parametrize("dims", [2, 3])
-def test_types_strides_and_dimensions(device, dtype, dims):
-    points = torch.randn(dims, 60).to(dtype).T.requires_grad_()
-    assert_equals_twin(device, points, 9, scattered_faces([60])[0].int().T.contiguous().T)
+@pytest.mark.parametrize("dims", [1, 2, 5])
+def test_points_of_any_dimension(device, dims):
+    assert_equals_twin(device, torch.randn(60, dims), 9, scattered_faces([60])[0])
 
 
 def test_rings_come_first_and_the_nearest_unused_points_after(device):
@@ -101,35 +101,6 @@ def test_the_default_seed_is_drawn_from_torch(device):
         draws.append(mesh_neighbors(points, 8))
     assert torch.equal(draws[0], draws[1])
     assert not torch.equal(draws[0], draws[2])
-
-
-def test_it_compiles_to_one_graph_for_any_size(device):
-    torch.compiler.reset()
-    compiled = torch.compile(mesh_neighbors, fullgraph=True, dynamic=True, backend="aot_eager")
-    for lengths in ([30, 20], [40, 9, 25]):
-        points = device(torch.rand(len(lengths), lengths[0], 3))
-        arguments = points, 6, device(scattered_faces(lengths))
-        options = {"lengths": device(torch.tensor(lengths)), "seed": 1}
-        assert torch.equal(compiled(*arguments, **options), mesh_neighbors(*arguments, **options))
-
-
-def test_opcheck(device):
-    arguments = torch.rand(2, 20, 3), scattered_faces([20, 9]), torch.tensor([20, 9])
-    arguments = (*map(device, arguments), device(torch.tensor(0)), 5)
-    results = torch.library.opcheck(torch.ops.gtsops.mesh_neighbors.default, arguments)
-    assert set(results.values()) == {"SUCCESS"}
-
-
-def test_cuda_does_not_wait_for_the_host(device):
-    if device.name != "cuda":
-        pytest.skip("only a GPU can be waited for")
-    points, faces = device(torch.rand(2, 50, 3)), device(scattered_faces([50, 50]))
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        index = mesh_neighbors(points, 8, faces)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert (index >= 0).all()
 
 
 @pytest.mark.parametrize(

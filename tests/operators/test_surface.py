@@ -5,6 +5,7 @@ import math
 
 import pytest
 import torch
+from scipy.spatial import ConvexHull, Delaunay
 from surfaces import (
     Topology,
     area,
@@ -17,7 +18,6 @@ from surfaces import (
     torus,
     volume,
 )
-from scipy.spatial import ConvexHull, Delaunay
 
 from gtsops import reconstruct_surface
 
@@ -168,10 +168,12 @@ def test_exact_changes_of_scale_and_offset_change_nothing(dtype, scale, offset):
     assert torch.equal(reconstruct_surface(points * scale + offset), reconstruct_surface(points))
 
 
-@pytest.mark.parametrize("distance", [1e3, 1e12, 1e36])
+@pytest.mark.parametrize("distance", [1e3, 1e12, 1e36, 1e70])
 def test_an_outlier_does_not_disturb_the_surface(distance):
     points = sphere(300)
-    faces = reconstruct_surface(torch.cat((points, torch.full((1, 3), distance))))
+    faces = reconstruct_surface(
+        torch.cat((points, torch.full((1, 3), distance, dtype=torch.float64)))
+    )
     assert face_set(faces) == face_set(reconstruct_surface(points))
 
 

@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
 from surfaces import area, lattice, normals, sphere
 
+import gtsops
 from gtsops import reconstruct_surface
 
 LENGTHS = [60, 0, 2, 100, 35]
@@ -95,7 +97,8 @@ for points in torch.rand(3_000_000, 3), torch.rand(1000, 3).expand(10_000, -1, -
 
 def test_ctrl_c_stops_a_large_cloud_and_a_long_batch():
     command = [sys.executable, "-c", INTERRUPTED]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+    home = Path(gtsops.__file__).parents[1]  # So that the child imports this gtsops.
+    with subprocess.Popen(command, cwd=home, stdout=subprocess.PIPE, text=True) as child:
         try:
             for _ in range(2):
                 assert child.stdout.readline() == "started\n"

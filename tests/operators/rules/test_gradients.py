@@ -14,7 +14,7 @@ from compare import (
     float_output,
     with_leaves,
 )
-from samples import each_sample, with_floats, with_kernel_and_floats
+from samples import each_sample, with_gradients, with_kernel_and_gradients
 from torch.autograd import forward_ad
 
 
@@ -28,7 +28,7 @@ def as_function(sample, arguments, names):
     return function
 
 
-@each_sample(with_floats)
+@each_sample(with_gradients)
 @each_form
 def test_gradcheck(device, sample, form):
     batch = apply(device, cast(sample.batch(form, (7, 0, 3), fill=0.5), torch.float64))
@@ -39,14 +39,14 @@ def test_gradcheck(device, sample, form):
     assert torch.autograd.gradcheck(function, tuple(leaves.values()), fast_mode=large)
 
 
-@each_sample(with_floats)
+@each_sample(with_gradients)
 def test_each_gradient_can_be_asked_for_alone(device, sample):
     for name in sample.float_arguments:
         if name != "points" or sample.has_kernel:
             assert_matches_twin(device, sample.operator, gradients=[name], **sample.batch("packed"))
 
 
-@each_sample(with_floats)
+@each_sample(with_gradients)
 def test_the_incoming_gradient_may_have_any_strides(device, sample):
     batch, leaves = with_leaves(apply(device, sample.batch("padded")))
     output = float_output(sample.operator(**batch))
@@ -62,7 +62,7 @@ def test_the_incoming_gradient_may_have_any_strides(device, sample):
         torch.testing.assert_close(pull_back(grad), pull_back(grad.contiguous()))
 
 
-@each_sample(with_kernel_and_floats)
+@each_sample(with_kernel_and_gradients)
 def test_gradients_that_arrive_at_padding_are_ignored(device, sample):
     batch, leaves = with_leaves(apply(device, sample.batch("padded")))
     output = float_output(sample.operator(**batch))
@@ -77,7 +77,7 @@ def test_gradients_that_arrive_at_padding_are_ignored(device, sample):
     assert_equal(pull_back(math.nan), pull_back(0))
 
 
-@each_sample(with_kernel_and_floats)
+@each_sample(with_kernel_and_gradients)
 def test_second_derivatives_raise(device, sample):
     arguments, leaves = with_leaves(apply(device, sample.single(12)))
     output = float_output(sample.operator(**arguments))
@@ -86,7 +86,7 @@ def test_second_derivatives_raise(device, sample):
             grad.sum().backward(retain_graph=True)
 
 
-@each_sample(with_kernel_and_floats)
+@each_sample(with_kernel_and_gradients)
 def test_forward_mode_raises(device, sample):
     arguments = apply(device, sample.single(12))
     for name in sample.float_arguments:
@@ -97,7 +97,7 @@ def test_forward_mode_raises(device, sample):
             torch.func.jvp(function, (value,), (torch.ones_like(value),))
 
 
-@each_sample(with_kernel_and_floats)
+@each_sample(with_kernel_and_gradients)
 def test_changing_the_points_before_the_backward_pass_raises(device, sample):
     arguments, _ = with_leaves(apply(device, sample.single(12)))
     output = float_output(sample.operator(**arguments))
