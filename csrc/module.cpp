@@ -9,6 +9,8 @@ void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
 void bind_geometry(py::module_&);
 void bind_persistence(py::module_&);
+void bind_surface(py::module_&);
+void bind_mesh_neighbors(py::module_&);
 
 // The names of the levels that this processor can run, in the order of CpuLevel.
 static py::tuple supported_cpu_levels() {
@@ -42,4 +44,6 @@ PYBIND11_MODULE(_core, module) {
   bind_geoconv(module);
   bind_geometry(module);
   bind_persistence(module);
+  bind_surface(module);
+  bind_mesh_neighbors(module);
 }

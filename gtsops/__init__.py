@@ -11,12 +11,14 @@ from gtsops._graph import lengths_from_batch, to_edge_index
 from gtsops._knn import knn
 from gtsops._local_geometry import local_geometry
 from gtsops._log_polar import log_polar_neighbors
+from gtsops._mesh_neighbors import mesh_neighbors
 from gtsops._neighbors import Neighbors
 from gtsops._normals import estimate_normals
 from gtsops._persistence import persistence_diagram
 from gtsops._persistence_vectors import persistence_bspline_grid, persistence_image
 from gtsops._rings import ring_neighbors
 from gtsops._shells import shell_linear
+from gtsops._surface import reconstruct_surface
 
 __version__ = "0.1.0"
 
@@ -31,10 +33,12 @@ __all__ = [
     "lengths_from_batch",
     "local_geometry",
     "log_polar_neighbors",
+    "mesh_neighbors",
     "nn",
     "persistence_bspline_grid",
     "persistence_diagram",
     "persistence_image",
+    "reconstruct_surface",
     "reference",
     "ring_neighbors",
     "shell_linear",

@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 
 from gtsops.benchmarks.case import CaseTable
-from gtsops.benchmarks.cases import geoconv, knn, log_polar, persistence, rings, spherical_geoconv
+from gtsops.benchmarks.cases import (
+    geoconv,
+    knn,
+    log_polar,
+    mesh_neighbors,
+    persistence,
+    rings,
+    spherical_geoconv,
+    surface,
+)
 
 CASES: CaseTable = {
     **knn.CASES,
     **log_polar.CASES,
     **rings.CASES,
+    **surface.CASES,
+    **mesh_neighbors.CASES,
     **geoconv.CASES,
     **spherical_geoconv.CASES,
     **persistence.CASES,

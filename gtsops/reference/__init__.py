@@ -10,6 +10,7 @@ from gtsops.reference.persistence import (
     persistence_diagram,
     persistence_image,
 )
+from gtsops.reference.mesh import mesh_neighbors
 from gtsops.reference.rings import ring_neighbors
 from gtsops.reference.searches import knn, log_polar_neighbors
 from gtsops.reference.shells import shell_linear
@@ -21,6 +22,7 @@ __all__ = [
     "knn",
     "local_geometry",
     "log_polar_neighbors",
+    "mesh_neighbors",
     "persistence_bspline_grid",
     "persistence_diagram",
     "persistence_image",
