@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from gtsops.benchmarks.case import Kind
-from gtsops.benchmarks.results import CaseResult, Measurement, Status
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+from gtsops.benchmarks.case import Kind
+from gtsops.benchmarks.results import CaseResult, Measurement, Status
 
 _NOTHING = "-"
 # On an idle machine, a median is well within this factor of the fastest sample.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
 from gtsops.benchmarks.case import Case
 from gtsops.benchmarks.checks import Mismatch
 from gtsops.benchmarks.memory import peak_bytes

@@ -44,3 +44,12 @@ __all__ = [
     "shell_linear",
     "to_edge_index",
 ]
+
+if TYPE_CHECKING:
+    from gtsops import io, nn, reference
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name in ("io", "nn", "reference"):
+            return importlib.import_module(f"gtsops.{name}")
+        raise AttributeError(f"module 'gtsops' has no attribute {name!r}")

@@ -49,7 +49,7 @@ def _allocate(
 
 
 _keep_flat = define(
-    f"_keep_flat({PATCHES}, SymInt min_k, float eta) -> Tensor",
+    f"adaptive_neighbors({PATCHES}, SymInt min_k, float eta) -> Tensor",
     _allocate,
     lambda out, *arguments: launch_on_patches("adaptive", arguments[:3], *arguments[3:], out),
 )

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gtsops import _backend
 from gtsops._arguments import check_integers, check_points, check_same_device
-from gtsops._batches import check_lengths, clouds_of
+from gtsops._batches import batch_of, check_lengths, clouds_of
 
 # The first arguments of each operator.
 PATCHES = "Tensor points, Tensor index, Tensor? lengths"
@@ -39,11 +39,9 @@ def launch_for_gradient(
     kernel: str, patches: Patches, grad_points: Tensor, *fields: object
 ) -> None:
     """Runs a kernel that ends in `PointTerms`, and sums those into `grad_points`."""
-    points, index, _ = patches
-    shape = (points.numel() // 3, index.shape[-1] + 1)
-    rows, terms = points.new_empty(shape, dtype=torch.int64), points.new_empty((3, *shape))
-    launch_on_patches(kernel, patches, *fields, rows, terms)
-    # An axis at a time, which torch scatters several times faster than rows of three.
-    sums = points.new_zeros((3, shape[0]))
-    sums.scatter_add_(1, rows.flatten().expand(3, -1), terms.flatten(1))
-    grad_points.view(-1, 3).copy_(sums.T)
+    points, index, lengths = patches
+    shape = (*index.shape[:-1], index.shape[-1] + 1)
+    targets, terms = points.new_empty(shape, dtype=torch.int64), points.new_empty((*shape, 3))
+    launch_on_patches(kernel, patches, *fields, targets, terms)
+    batch = batch_of(points.shape[:-1], lengths, points.device)
+    _backend.launch("ungroup", points.device, batch, batch, targets, terms, grad_points)

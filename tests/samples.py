@@ -53,6 +53,13 @@ def geoconv_cloud(points, channels=4):
     return {"features": torch.randn(len(points), 6, channels).to(points), "points": points}
 
 
+def patches(points, k=9):
+    """Each point with those that follow it. Two points would leave their normal undetermined."""
+    size, slots = len(points), torch.arange(k)
+    index = (torch.arange(size)[:, None] + slots) % max(size, 1)
+    return {"points": points, "index": torch.where(slots < (size if size > 2 else 1), index, -1)}
+
+
 def _spread(size):
     """Of the same density at any size."""
     return uniform(size) * size ** (1 / 3)
@@ -77,6 +84,16 @@ SAMPLES = [
         lambda n: {"points": uniform(n), "faces": soup(n, n * 3 // 4)},
         {"k": 9, "seed": 11},
         differentiable=False,
+    ),
+    Sample(
+        gtsops.adaptive_neighbors,
+        lambda n: {"points": uniform(n)},
+        {"k": 9, "min_k": 4},
+        differentiable=False,
+    ),
+    Sample(gtsops.estimate_normals, lambda n: patches(uniform(n)), {}),
+    Sample(
+        gtsops.local_geometry, lambda n: patches(uniform(n)) | {"normals": torch.randn(n, 3)}, {}
     ),
     Sample(gtsops.geoconv_aggregate, lambda n: geoconv_cloud(_spread(n), 8), {"radius": 1.5}),
     Sample(

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 import torch
-from gtsops.benchmarks.cases import CASES
 from typer.testing import CliRunner
 
 import gtsops
+from gtsops.benchmarks.cases import CASES
 from gtsops.cli import app
 
 

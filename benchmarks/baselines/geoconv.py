@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 import torch
-from gtsops.benchmarks.baselines.knn import tile_pairs
 from torch import Tensor
 from torch.nn.functional import embedding_bag
+
+from gtsops.benchmarks.baselines.knn import tile_pairs
 
 
 def aggregate_edge_list(features: Tensor, points: Tensor, radius: float) -> Tensor:

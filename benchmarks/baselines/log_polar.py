@@ -3,8 +3,9 @@
 import math
 
 import torch
-from gtsops.benchmarks.baselines.knn import nearest, tile_pairs
 from torch import Tensor
+
+from gtsops.benchmarks.baselines.knn import nearest, tile_pairs
 
 # 3 k candidates finish over 90% of the centres on a surface.
 _FIRST_DEPTH_PER_SLOT = 3

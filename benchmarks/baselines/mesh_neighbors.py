@@ -1,8 +1,9 @@
 """Mesh neighbourhoods: rings over the whole batch as one mesh, then a search for the short rows."""
 
 import torch
-from gtsops.benchmarks.baselines.rings import rings_torch
 from torch import Tensor
+
+from gtsops.benchmarks.baselines.rings import rings_torch
 
 
 def mesh_neighbors(points: Tensor, faces: Tensor, k: int) -> Tensor:

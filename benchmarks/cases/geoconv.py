@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from gtsops.benchmarks.baselines.geoconv import aggregate_dense, aggregate_edge_list
-from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
-from gtsops.benchmarks.checks import require_close, sampled_clouds
-from gtsops.benchmarks.inputs import Inputs
 from torch import Tensor
 
 import gtsops
 from gtsops import reference
+from gtsops.benchmarks.baselines.geoconv import aggregate_dense, aggregate_edge_list
+from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
+from gtsops.benchmarks.checks import require_close, sampled_clouds
+from gtsops.benchmarks.inputs import Inputs
 
 Aggregate = Callable[[Tensor, Tensor, float], Tensor]
 

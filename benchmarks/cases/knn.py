@@ -3,15 +3,15 @@
 from functools import partial
 
 import torch
+from torch import Tensor
+
+import gtsops
+from gtsops import reference
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import knn as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.checks import RowSample, require, require_distinct, rounding_allowance
 from gtsops.benchmarks.inputs import Clouds
-from torch import Tensor
-
-import gtsops
-from gtsops import reference
 
 # About two seconds a call on two cores.
 _MAX_CPU_PAIRS = 1 << 31

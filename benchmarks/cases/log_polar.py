@@ -4,15 +4,15 @@ import math
 from functools import partial
 
 import torch
+from torch import Tensor
+
+import gtsops
+from gtsops import reference
 from gtsops.benchmarks.baselines import log_polar as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.cases import knn
 from gtsops.benchmarks.checks import RowSample, require, rounding_allowance
 from gtsops.benchmarks.inputs import Clouds
-from torch import Tensor
-
-import gtsops
-from gtsops import reference
 
 THETA = math.pi / 6
 LAM = 1.25

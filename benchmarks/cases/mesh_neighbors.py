@@ -3,6 +3,10 @@
 from functools import partial
 
 import torch
+from torch import Tensor
+
+import gtsops
+from gtsops import reference
 from gtsops.benchmarks.baselines import mesh_neighbors as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.cases.rings import RingCheck
@@ -13,10 +17,6 @@ from gtsops.benchmarks.checks import (
     sampled_clouds,
 )
 from gtsops.benchmarks.inputs import Clouds
-from torch import Tensor
-
-import gtsops
-from gtsops import reference
 
 _SEED = 0
 

@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 import torch
-from gtsops.benchmarks.baselines.rings import rings_scipy, rings_torch
-from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind
-from gtsops.benchmarks.checks import require_distinct, require_equal, sampled_rows
-from gtsops.benchmarks.inputs import Mesh
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
 import gtsops
 from gtsops import reference
+from gtsops.benchmarks.baselines.rings import rings_scipy, rings_torch
+from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind
+from gtsops.benchmarks.checks import require_distinct, require_equal, sampled_rows
+from gtsops.benchmarks.inputs import Mesh
 from gtsops.io.point_data import Array
 
 _SEED = 0

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from torch import Tensor
+
+from gtsops import reference
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.cases.geoconv import CHANNELS, RADIUS, Aggregate, pytorch_forms
 from gtsops.benchmarks.checks import require_close, sampled_clouds
 from gtsops.benchmarks.inputs import Inputs
-from torch import Tensor
-
-from gtsops import reference
 from gtsops.nn import SphericalGeoConv
 from gtsops.nn.norms import normalize
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
-from gtsops.benchmarks.checks import require, spread
-from gtsops.benchmarks.inputs import Clouds
 from torch import Tensor
 
 import gtsops
+from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
+from gtsops.benchmarks.checks import require, spread
+from gtsops.benchmarks.inputs import Clouds
 
 # CGAL takes tens of milliseconds a cloud, and minutes on a LiDAR sweep.
 _CLOUDS = 8

@@ -6,8 +6,8 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-from gtsops.benchmarks.checks import spread
 
+from gtsops.benchmarks.checks import spread
 from gtsops.io import SUFFIXES, PointData, PointFileError, read_points
 from gtsops.io.point_data import Array
 

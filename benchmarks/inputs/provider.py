@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from gtsops.benchmarks.inputs.files import Collection
-from gtsops.benchmarks.inputs.generated import lidar_sweep, surface_mesh
 from torch import Tensor
 
+from gtsops.benchmarks.inputs.files import Collection
+from gtsops.benchmarks.inputs.generated import lidar_sweep, surface_mesh
 from gtsops.io import PointData, sample_surface
 from gtsops.io.point_data import Array
 

@@ -23,6 +23,12 @@ struct Span {
   int32_t size;
   int32_t capacity;  // Size plus padding.
   int64_t base;      // Turns an index within the cloud into the index that users see.
+
+  // The row of the point that users know as `listed`, or -1 if that is not in this cloud.
+  GTSOPS_INLINE int64_t row_of(int64_t listed) const {
+    const uint64_t local = uint64_t(listed) - uint64_t(base);
+    return local < uint64_t(size) ? start + int64_t(local) : -1;
+  }
 };
 
 inline constexpr char kBadLengths[] =

@@ -12,9 +12,9 @@ struct UnitNormal {
   Real inverse_length;
 
   GTSOPS_INLINE explicit UnitNormal(const Vector3<Real>& given) {
-    const Real largest = given.largest(), coarse = Real(1) / largest;
+    const Real size = largest(given), coarse = Real(1) / size;
     const Real inverse = coarse / root(dot(given * coarse, given * coarse));
-    inverse_length = select(largest == Real(0), Real(0), inverse);
+    inverse_length = select(size == Real(0), Real(0), inverse);
     direction = given * inverse_length;
   }
 };
@@ -74,7 +74,7 @@ struct DescriptorGradient {
     const Vector3<Real> for_shape = patch.read(grad_out, 6);
     const Real mean = inverse_count_of_others(rows);
     Quadric<Real> quadric(patch, normal);
-    quadric.set_angle_gradient(for_shape.x[2] * patch.inverse_unit * (-1 / M_PI));
+    quadric.set_angle_gradient(for_shape[2] * patch.inverse_unit * (-1 / M_PI));
 
     Vector3<Real> for_centre = patch.read(grad_out, 0), for_normal = patch.read(grad_out, 3);
     for (int64_t slot = 0; slot < rows.slots(); ++slot) {
@@ -82,10 +82,10 @@ struct DescriptorGradient {
       const Real height = dot(member.offset, normal);
       const Vector3<Real> aside = member.offset - normal * height;
       const Real alpha = root(dot(aside, aside));
-      const Real for_aside = select(alpha > Real(0), for_shape.x[0] / alpha, Real(0));
+      const Real for_aside = select(alpha > Real(0), for_shape[0] / alpha, Real(0));
       const Vector3<Real> pull =
           select(member.other,
-                 (aside * for_aside + normal * for_shape.x[1]) * mean + quadric.pull(member.offset),
+                 (aside * for_aside + normal * for_shape[1]) * mean + quadric.pull(member.offset),
                  Vector3<Real>::zero());
       terms.write(rows, slot, member.other, pull);
       for_centre = for_centre - pull;

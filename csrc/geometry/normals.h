@@ -23,15 +23,15 @@ struct Normals {
     const Real width = root(axes.share[1] * axes.scatter / axes.count);
     const Real tilt = lesser(patch.noise / width, Real(kMostTilt));
     const Real shift =
-        (patch.rows.centre.largest() + anchor.largest() + patch.unit) * (2 * patch.kEpsilon);
+        (largest(patch.rows.centre) + largest(anchor) + patch.unit) * (2 * patch.kEpsilon);
     const Real facing = dot(normal, ray);
 
     // The first of the largest components, so that a diagonal plane has one sign throughout.
-    const Real large = normal.largest() - lesser(tilt, Real(kMostTie));
-    Real lead = normal.x[2];
-    for (int a = 1; a >= 0; --a) lead = select(magnitude(normal.x[a]) >= large, normal.x[a], lead);
+    const Real large = largest(normal) - lesser(tilt, Real(kMostTie));
+    Real lead = normal[2];
+    for (int a = 1; a >= 0; --a) lead = select(magnitude(normal[a]) >= large, normal[a], lead);
 
-    const unsigned clear = magnitude(facing) > shift + (ray.largest() + patch.unit) * tilt;
+    const unsigned clear = magnitude(facing) > shift + (largest(ray) + patch.unit) * tilt;
     patch.write(out, 0,
                 select(select(clear, facing, lead) < Real(0), normal.zero() - normal, normal));
   }
@@ -93,7 +93,7 @@ struct Centroids {
         ++count;
       }
       count = greater(total(count), 1.0);
-      for (int a = 0; a < 3; ++a) mean.x[a] += total(sum.x[a]) / count;
+      for (int a = 0; a < 3; ++a) mean[a] += total(sum[a]) / count;
     }
     return mean;
   }

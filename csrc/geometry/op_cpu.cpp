@@ -1,9 +1,6 @@
 // A lane a patch: 16 consecutive rows are gathered once, and then worked on as vectors.
-#include <stdexcept>
-#include <string>
-
+#include "common/cpu/edges.h"
 #include "common/cpu/memory.h"
-#include "common/cpu/parallel.h"
 #include "common/cpu/vec.h"
 #include "geometry/op.h"
 
@@ -59,7 +56,7 @@ class VectorRows {
     Indices local(-1);
     for (int lane = 0; lane < listing; ++lane) {
       const int64_t listed = column[lane * slots()];
-      if (member_row(lane, slot) < 0) refuse(listed, first_row_ + lane);
+      if (member_row(lane, slot) < 0) refuse_index(listed, first_row_ + lane);
       local[lane] = listed < 0 ? -1 : int32_t(listed - span.base);
     }
     const Indices safe = greater(local, Indices(0));
@@ -69,11 +66,6 @@ class VectorRows {
     const Mask present = (local >= 0) & is_finite(offset);
     members_[slot] = {select(present, offset, offset.zero()), present,
                       present & ~(local == lane_numbers() + own)};
-  }
-
-  [[noreturn]] static void refuse(int64_t listed, int64_t row) {
-    throw std::out_of_range(kBadMember + ("; got " + std::to_string(listed)) + " in row " +
-                            std::to_string(row));
   }
 
   const OnPatches<T, Work>& op_;

@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(kCentroidThreads, 1) centroid_kernel(const Cen
   const Vector3<double> mean =
       op.of(op.clouds.batch.span(blockIdx.x), threadIdx.x, blockDim.x, BlockTotal{});
   if (threadIdx.x > 0) return;
-  for (int axis = 0; axis < 3; ++axis) op.out[blockIdx.x][axis] = mean.x[axis];
+  for (int axis = 0; axis < 3; ++axis) op.out[blockIdx.x][axis] = mean[axis];
 }
 
 }  // namespace

@@ -6,11 +6,10 @@
 #pragma once
 
 #include "common/distance.h"
+#include "common/vector3.h"
 #include "common/view.h"
 
 namespace gtsops {
-
-inline constexpr char kBadMember[] = "index must hold points of each row's own cloud, or -1";
 
 GTSOPS_INLINE double select(unsigned mask, double set, double clear) { return mask ? set : clear; }
 GTSOPS_INLINE double in_lane(double value, int) { return value; }
@@ -21,35 +20,14 @@ GTSOPS_INLINE Real magnitude(Real value) {
 }
 
 template <class Real>
-struct Vector3 {
-  Real x[3];
+GTSOPS_INLINE Vector3<Real> select(unsigned mask, const Vector3<Real>& a, const Vector3<Real>& b) {
+  return {{select(mask, a[0], b[0]), select(mask, a[1], b[1]), select(mask, a[2], b[2])}};
+}
 
-  template <class Component>
-  static GTSOPS_INLINE Vector3 of(Component component) {
-    return {{component(0), component(1), component(2)}};
-  }
-  static GTSOPS_INLINE Vector3 zero() { return {{Real(0), Real(0), Real(0)}}; }
-
-  friend GTSOPS_INLINE Vector3 operator+(const Vector3& a, const Vector3& b) {
-    return {{a.x[0] + b.x[0], a.x[1] + b.x[1], a.x[2] + b.x[2]}};
-  }
-  friend GTSOPS_INLINE Vector3 operator-(const Vector3& a, const Vector3& b) {
-    return {{a.x[0] - b.x[0], a.x[1] - b.x[1], a.x[2] - b.x[2]}};
-  }
-  friend GTSOPS_INLINE Vector3 operator*(const Vector3& a, const Real& b) {
-    return {{a.x[0] * b, a.x[1] * b, a.x[2] * b}};
-  }
-  friend GTSOPS_INLINE Real dot(const Vector3& a, const Vector3& b) {
-    return a.x[0] * b.x[0] + a.x[1] * b.x[1] + a.x[2] * b.x[2];
-  }
-  friend GTSOPS_INLINE Vector3 select(unsigned mask, const Vector3& a, const Vector3& b) {
-    return {
-        {select(mask, a.x[0], b.x[0]), select(mask, a.x[1], b.x[1]), select(mask, a.x[2], b.x[2])}};
-  }
-  GTSOPS_INLINE Real largest() const {
-    return greater(greater(magnitude(x[0]), magnitude(x[1])), magnitude(x[2]));
-  }
-};
+template <class Real>
+GTSOPS_INLINE Real largest(const Vector3<Real>& v) {
+  return greater(greater(magnitude(v[0]), magnitude(v[1])), magnitude(v[2]));
+}
 
 // One slot of a patch.
 template <class Real>
@@ -69,8 +47,7 @@ struct OnPatches {
   // The neighbour's row; the centre's own for padding; -1 if the index is out of range.
   GTSOPS_INLINE int64_t member_row(const Span& span, int64_t row, int64_t slot) const {
     if (row - span.start >= span.size || index[row][slot] == -1) return row;
-    const uint64_t local = uint64_t(index[row][slot]) - uint64_t(span.base);
-    return local < uint64_t(span.size) ? span.start + int64_t(local) : -1;
+    return span.row_of(index[row][slot]);
   }
 };
 
@@ -95,10 +72,10 @@ struct Patch {
 
   GTSOPS_INLINE explicit Patch(const Rows& rows) : rows(rows), unit(kLeastUnit) {
     for (int64_t slot = 0; slot < rows.slots(); ++slot) {
-      unit = greater(rows.member(slot).offset.largest(), unit);
+      unit = greater(largest(rows.member(slot).offset), unit);
     }
     inverse_unit = Real(1) / unit;
-    noise = (rows.centre.largest() * inverse_unit + 1) * kEpsilon + kOwnRounding;
+    noise = (largest(rows.centre) * inverse_unit + 1) * kEpsilon + kOwnRounding;
   }
 
   GTSOPS_INLINE Member<Real> member(int64_t slot) const {
@@ -116,7 +93,7 @@ struct Patch {
   GTSOPS_INLINE void write(const View<T>& view, int first, const Vector3<Real>& value) const {
     const Vector3<Real> kept = select(rows.real, value, Vector3<Real>::zero());
     rows.for_each_row([&](int lane, int64_t row) {
-      for (int axis = 0; axis < 3; ++axis) view[row][first + axis] = T(in_lane(kept.x[axis], lane));
+      for (int axis = 0; axis < 3; ++axis) view[row][first + axis] = T(in_lane(kept[axis], lane));
     });
   }
 
@@ -127,21 +104,21 @@ struct Patch {
   static constexpr double kOwnRounding = 0x1p-32;  // A generous bound on that of the fits.
 };
 
-// The gradient of the points as terms for torch to add up: each patch has one for each slot, and a
-// last for its centre.
+// The gradient of the points as terms for `Ungroup` to add up: each patch has one for each slot,
+// and a last for its centre.
 template <class T>
 struct PointTerms {
-  View<int64_t> rows;  // (rows, k + 1)
-  View<T> values;      // (3 * rows, k + 1)
+  View<int64_t> index;  // (rows, k + 1)
+  View<T> values;       // (rows * (k + 1), 3)
 
   template <class Rows>
   GTSOPS_INLINE void write(const Rows& lanes, int64_t slot, unsigned counts,
                            const Vector3<typename Rows::Real>& term) const {
-    const auto kept = select(counts, term, term.zero());
     lanes.for_each_row([&](int lane, int64_t row) {
-      rows[row][slot] = slot < lanes.slots() ? lanes.member_row(lane, slot) : row;
+      const int64_t point = slot < lanes.slots() ? lanes.member_row(lane, slot) : row;
+      index[row][slot] = counts >> lane & 1 ? point - lanes.span.start + lanes.span.base : -1;
       for (int axis = 0; axis < 3; ++axis) {
-        values[axis * rows.rows + row][slot] = T(in_lane(kept.x[axis], lane));
+        values[row * index.width + slot][axis] = T(in_lane(term[axis], lane));
       }
     });
   }

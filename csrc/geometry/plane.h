@@ -35,8 +35,8 @@ struct PrincipalAxes {
       const Member<Real> member = patch.member(slot);
       const Vector3<Real> y = select(member.present, member.offset - mean, Vector3<Real>::zero());
       for (int a = 0; a < 3; ++a) {
-        share[a] = share[a] + y.x[a] * y.x[a];
-        mixed[a] = mixed[a] + y.x[(a + 1) % 3] * y.x[(a + 2) % 3];
+        share[a] = share[a] + y[a] * y[a];
+        mixed[a] = mixed[a] + y[(a + 1) % 3] * y[(a + 2) % 3];
       }
     }
     scatter = share[0] + share[1] + share[2];

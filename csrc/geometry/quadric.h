@@ -84,10 +84,10 @@ class Quadric {
   // The images of x and y under the reflection that swaps the normal with -z or +z.
   GTSOPS_INLINE void choose_tangents() {
     Vector3<Real> mirror = normal_;
-    mirror.x[2] = mirror.x[2] + select(mirror.x[2] < Real(0), Real(-1), Real(1));
+    mirror[2] = mirror[2] + select(mirror[2] < Real(0), Real(-1), Real(1));
     const Real scale = Real(2) / dot(mirror, mirror);
     for (int t = 0; t < 2; ++t) {
-      tangents_[t] = Vector3<Real>::of([&](int a) { return Real(a == t); }) - mirror * (mirror.x[t] * scale);
+      tangents_[t] = Vector3<Real>::of([&](int a) { return Real(a == t); }) - mirror * (mirror[t] * scale);
     }
   }
 

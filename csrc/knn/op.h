@@ -29,8 +29,6 @@ struct DistanceGradient {
   View<T> grad_queries;
 };
 
-inline constexpr char kBadNeighbor[] = "index holds a neighbour that is not in its cloud";
-
 template <class T, CpuLevel Level>
 void run(const Knn<T>&, Cpu<Level>);
 template <class T>

@@ -219,7 +219,7 @@ std::optional<std::array<int32_t, 4>> first_simplex(std::vector<Point>& points,
   double extent = 0;
   for (const Point& point : points) {
     const Point offset = point - points[0];
-    for (const double along : offset.components) extent = greater(extent, std::abs(along));
+    for (const double along : offset.x) extent = greater(extent, std::abs(along));
   }
   const int32_t count = points.size();
   for (int32_t third = 2; third < count; ++third) {

@@ -4,7 +4,7 @@
 // Coordinates must be less than 4 in magnitude, so that nothing overflows.
 #pragma once
 
-#include "surface/vector3.h"
+#include "surface/point.h"
 
 namespace gtsops::surface {
 

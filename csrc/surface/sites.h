@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/host.h"
-#include "surface/vector3.h"
+#include "surface/point.h"
 
 namespace gtsops::surface {
 

@@ -27,7 +27,7 @@ std::vector<Site> finite_sites(View<const T> cloud) {
   int exponent;
   std::frexp(largest, &exponent);
   for (Site& site : sites) {
-    for (double& coordinate : site.position.components) {
+    for (double& coordinate : site.position.x) {
       coordinate = std::ldexp(coordinate, -exponent);
     }
   }
@@ -67,7 +67,7 @@ void sort_spatially(Site* begin, Site* end, Point& last, Interrupt interrupt) {
     }
   }
   const Point extent = high - low;
-  const int axis = std::max_element(extent.components, extent.components + 3) - extent.components;
+  const int axis = std::max_element(extent.x, extent.x + 3) - extent.x;
   const double direction = last[axis] - low[axis] <= high[axis] - last[axis] ? 1 : -1;
   Site* const middle = begin + (end - begin) / 2;
   std::nth_element(begin, middle, end, [&](const Site& a, const Site& b) {

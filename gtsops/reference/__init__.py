@@ -5,12 +5,12 @@ In the same dtype, indices equal the kernels' exactly. These do not check their 
 
 from gtsops.reference.geoconv import geoconv_aggregate
 from gtsops.reference.geometry import adaptive_neighbors, estimate_normals, local_geometry
+from gtsops.reference.mesh import mesh_neighbors
 from gtsops.reference.persistence import (
     persistence_bspline_grid,
     persistence_diagram,
     persistence_image,
 )
-from gtsops.reference.mesh import mesh_neighbors
 from gtsops.reference.rings import ring_neighbors
 from gtsops.reference.searches import knn, log_polar_neighbors
 from gtsops.reference.shells import shell_linear

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 import torch
+
+from gtsops import reference
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import geoconv, knn, log_polar, rings
 from gtsops.benchmarks.cases.knn import KnnCheck
 from gtsops.benchmarks.cases.log_polar import LAM, THETA
 from gtsops.benchmarks.cases.rings import RingCheck
 from gtsops.benchmarks.inputs.generated import surface_mesh
-
-from gtsops import reference
 
 
 @pytest.fixture(params=[1 << 12, 1 << 17, 1 << 22], ids=["rows", "two clouds", "one tile"])

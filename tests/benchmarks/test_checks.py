@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
+
+from gtsops import reference
 from gtsops.benchmarks.cases.knn import KnnCheck
 from gtsops.benchmarks.cases.log_polar import LAM, THETA, LogPolarCheck
 from gtsops.benchmarks.cases.rings import RingCheck
 from gtsops.benchmarks.checks import Mismatch, require_close
 from gtsops.benchmarks.inputs.generated import surface_mesh
-
-from gtsops import reference
 
 K = 8
 

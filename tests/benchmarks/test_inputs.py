@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+
 from gtsops.benchmarks.inputs import TINY, DataError, Inputs, files, read_collection
 from gtsops.benchmarks.inputs.generated import surface_mesh
 

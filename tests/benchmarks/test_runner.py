@@ -3,6 +3,7 @@ import sys
 
 import pytest
 import torch
+
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.case import Case, Contender, Kind
 from gtsops.benchmarks.checks import require

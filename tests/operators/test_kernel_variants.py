@@ -7,9 +7,17 @@ from batches import collate
 from clouds import each_precision, uniform
 from compare import assert_matches_twin, cast
 from meshes import soup
-from samples import geoconv_cloud
+from samples import geoconv_cloud, patches
 
-from gtsops import geoconv_aggregate, knn, log_polar_neighbors, ring_neighbors
+from gtsops import (
+    adaptive_neighbors,
+    geoconv_aggregate,
+    knn,
+    local_geometry,
+    log_polar_neighbors,
+    mesh_neighbors,
+    ring_neighbors,
+)
 
 pytestmark = pytest.mark.sanitizer
 each_dims = pytest.mark.parametrize("dims", [3, 4], ids=["three axes", "any axes"])
@@ -70,3 +78,20 @@ def test_rings(device, k, form):
         return {"faces": soup(size, size), "num_points": size}
 
     assert_right(device, ring_neighbors, mesh, (70, 0, 5), form, k=k, seed=3)
+
+
+@each_precision
+def test_mesh_neighbors(device, dtype):
+    def mesh(size):
+        return {"points": uniform(size), "faces": soup(size, size // 4)}
+
+    assert_right(device, mesh_neighbors, mesh, (70, 0, 5), "packed", dtype, k=40, seed=3)
+
+
+@each_precision
+def test_local_geometry(device, dtype):
+    sizes = (140, 0, 5)
+    assert_right(
+        device, adaptive_neighbors, lambda n: {"points": uniform(n)}, sizes, "padded", dtype
+    )
+    assert_right(device, local_geometry, lambda n: patches(uniform(n)), sizes, "packed", dtype)

@@ -91,6 +91,16 @@ class Teams {
     return warp_sum(value, width());
   }
 
+  // Writes each column's total of every team's `part(column)`.
+  template <class T, class Part>
+  GTSOPS_DEVICE void sum_columns(T* out, int64_t columns, Part part) const {
+    for (int64_t first = 0; first < columns; first += width()) {
+      const int64_t column = first + member();
+      const T total = sum(column < columns ? part(column) : T(0));
+      if (mine() == 0 && column < columns) out[column] = total;
+    }
+  }
+
  private:
   int log_width_;
 };

@@ -1,0 +1,63 @@
+// Sums over the edges that an index lists, in an order that no thread count changes.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "common/cpu/parallel.h"
+
+namespace gtsops::GTSOPS_LEVEL {
+
+[[noreturn]] inline void refuse_index(int64_t listed, int64_t row) {
+  throw std::out_of_range("index must hold points of each row's own cloud, or -1; got " +
+                          std::to_string(listed) + " in row " + std::to_string(row));
+}
+
+struct OwnedRows {
+  int64_t begin, end;
+
+  GTSOPS_INLINE bool operator()(int64_t row) const { return row >= begin && row < end; }
+};
+
+// A task reads all the edges of one cloud, and adds only to its own share of the rows.
+struct EdgeTask {
+  Span cloud, queries;
+  int64_t share, shares;
+
+  // Sets this task's share of the span's rows to zero, and returns it.
+  template <class T>
+  OwnedRows own(const Span& span, const View<T>& sums) const {
+    const OwnedRows rows{span.start + span.capacity * share / shares,
+                         span.start + span.capacity * (share + 1) / shares};
+    std::fill(sums[rows.begin], sums[rows.end], T(0));
+    return rows;
+  }
+
+  // Calls `visit(query, edge, point)` with rows of the whole batch, and `edge` as a flat slot.
+  template <class Visit>
+  GTSOPS_INLINE void for_each_edge(const View<const int64_t>& index, Visit visit) const {
+    for (int64_t query = queries.start; query < queries.start + queries.size; ++query) {
+      for (int64_t edge = query * index.width; edge < (query + 1) * index.width; ++edge) {
+        if (index.data[edge] == -1) continue;
+        const int64_t point = cloud.row_of(index.data[edge]);
+        if (point < 0) refuse_index(index.data[edge], query);
+        visit(query, edge, point);
+      }
+    }
+  }
+};
+
+// `work` counts the numbers that all the edges add.
+template <class Body>
+void for_each_edge_task(const Batch& clouds, const Batch& queries, int64_t work, int threads,
+                        Body body) {
+  constexpr int kWorkWorthAThread = 24576;
+  if (clouds.clouds == 0) return;
+  const int64_t shares = work > kWorkWorthAThread ? ceil_div(threads, clouds.clouds) : 1;
+  const int64_t tasks = clouds.clouds * shares;
+  parallel_for(threads, tasks, grain_for(kWorkWorthAThread, tasks, work), [&](int64_t task) {
+    body(EdgeTask{clouds.span(task / shares), queries.span(task / shares), task % shares, shares});
+  });
+}
+
+}  // namespace gtsops::GTSOPS_LEVEL
