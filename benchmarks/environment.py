@@ -21,6 +21,8 @@ _PACKAGES = (
     "redzed-tda",
     "gudhi",
     "ripser",
+    "open3d",
+    "cgal",
 )
 
 

@@ -37,12 +37,13 @@ def knn_searches(points: Tensor, k: int) -> tuple[dict[str, RivalSearch], list[s
 
 def load(makers: dict[str, Callable[[], Rival]]) -> tuple[dict[str, Rival], list[str]]:
     """What each maker returns, by name, and notes on those that fail."""
-    loaded, absent, notes = {}, [], []
+    absent: list[str] = []
+    loaded, notes = {}, []
     for name, make in makers.items():
         try:
             loaded[name] = make()
         except ModuleNotFoundError as error:
-            absent.append(error.name or name)
+            absent += {error.name or name} - set(absent)
         except Exception as error:  # an extension built for another torch, say
             notes.append(f"{name} does not load: {error}")
     if absent:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
     geoconv,
+    geometry,
     knn,
     log_polar,
     mesh_neighbors,
@@ -20,6 +21,7 @@ CASES: CaseTable = {
     **rings.CASES,
     **surface.CASES,
     **mesh_neighbors.CASES,
+    **geometry.CASES,
     **geoconv.CASES,
     **spherical_geoconv.CASES,
     **persistence.CASES,

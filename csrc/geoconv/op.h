@@ -49,8 +49,8 @@ struct GeoConvPointGradient {
   View<T> grad_points;
 };
 
-// The weights of one pair. Offsets are first scaled by a power of two, which is exact, to a ball of
-// about unit size: squares then neither overflow nor underflow. `V` is T or a vector of T.
+// The weights of the pair at offset e. That is first scaled by a power of two, which is exact, to a
+// ball of about unit size, so that squares do not overflow. `V` is T or a vector of T.
 template <class T>
 class Weighting {
  public:
@@ -62,6 +62,7 @@ class Weighting {
     radius_ = radius * scale_;
     sq_radius_ = radius_ * radius_;
     ramp_ = 1 / (T(0.75) * sq_radius_);
+    least_unscaled_ = kLeastOffset / scale_;
     sq_reach_ = greater(radius * radius * (1 + 16 * Limits::epsilon()), 16 * Limits::min());
   }
 
@@ -69,18 +70,14 @@ class Weighting {
   GTSOPS_INLINE T sq_reach() const { return sq_reach_; }
 
   template <class V>
-  GTSOPS_INLINE V scaled(V offset) const {
-    return offset * scale_;
-  }
-
-  template <class V>
   GTSOPS_INLINE auto in_range(const V (&e)[3]) const {
-    const V sq = sq_length(ThreeDims{}, [&](int axis) { return e[axis]; });
-    return (sq > V(0)) & (sq < V(sq_radius_));
+    const V sq = sq_length(ThreeDims{}, [&](int axis) { return e[axis] * scale_; });
+    return (largest(e) > V(0)) & (sq < V(sq_radius_));
   }
 
   template <class V>
   struct Terms {
+    V scale;  // Of the offset.
     V length, inverse_length;
     V unit[3];
     V weight;    // w
@@ -89,14 +86,19 @@ class Weighting {
 
   template <class V>
   GTSOPS_INLINE Terms<V> terms(const V (&e)[3]) const {
-    const V sq = sq_length(ThreeDims{}, [&](int axis) { return e[axis]; });
     Terms<V> terms;
+    terms.scale = scale_;
+    // So far inside the ball, only its direction matters, which squares would lose to underflow.
+    if (__builtin_expect((largest(e) > V(0)) & (largest(e) < V(least_unscaled_)), false)) {
+      terms.scale = greater(V(kLeastOffset) / largest(e), terms.scale);
+    }
+    const V sq = sq_length(ThreeDims{}, [&](int axis) { return e[axis] * terms.scale; });
     terms.length = root(sq);
     terms.inverse_length = V(1) / terms.length;
     const V depth = V(radius_) - terms.length;
     terms.weight = plateau_ ? lesser((V(sq_radius_) - sq) * ramp_, V(1)) : depth * depth;
     for (int axis = 0; axis < 3; ++axis) {
-      const V unit = terms.unit[axis] = e[axis] * terms.inverse_length;
+      const V unit = terms.unit[axis] = e[axis] * terms.scale * terms.inverse_length;
       terms.share[axis] = plateau_ ? greater(unit, V(0) - unit) : unit * unit;
     }
     return terms;
@@ -121,14 +123,22 @@ class Weighting {
       const T sign = T((e[a] > 0) - (e[a] < 0));
       const T turning =
           plateau_ ? sign * products[a] - value * t.unit[a] : 2 * t.unit[a] * (products[a] - value);
-      gradient[a] -= scale_ * (t.weight * turning * t.inverse_length +
-                               (value + grad_totals) * weight_slope * t.unit[a]);
+      gradient[a] -= t.scale * (t.weight * turning * t.inverse_length) +
+                     scale_ * ((value + grad_totals) * weight_slope * t.unit[a]);
     }
   }
 
  private:
+  // In a ball of unit size, an offset this short leaves the weight as it is at the centre.
+  static constexpr T kLeastOffset = std::numeric_limits<T>::epsilon() / 64;
+
+  template <class V>
+  static GTSOPS_INLINE V largest(const V (&e)[3]) {
+    return greater(greater(greater(e[0], e[1]), e[2]), V(0) - lesser(lesser(e[0], e[1]), e[2]));
+  }
+
   bool plateau_;
-  T scale_, radius_, sq_radius_, ramp_, sq_reach_;
+  T scale_, radius_, sq_radius_, ramp_, least_unscaled_, sq_reach_;
 };
 
 template <class T, CpuLevel Level>

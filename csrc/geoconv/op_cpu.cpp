@@ -80,7 +80,7 @@ void point_gradient(const GeoConvPointGradient<T>& op, int threads) {
         T gradient[3] = {};
         for (int first = 0; first < tile.candidates; first += kLanes) {
           Vec<T> e[3];
-          tile.offsets(weighting, centre, first, e);
+          tile.offsets(centre, first, e);
           for_each_lane(weighting.in_range(e), [&](int lane) {
             add_pair(tile.row[centre], tile.start + tile.index[first + lane],
                      {e[0][lane], e[1][lane], e[2][lane]}, gradient);

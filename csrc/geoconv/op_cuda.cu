@@ -48,7 +48,7 @@ struct Plan {
   int64_t columns;  // Packs in a row.
 };
 
-// `describe(e)` turns a pair's scaled offset, in place, into what `consume(pair)` needs.
+// `describe(e)` turns a pair's offset, in place, into what `consume(pair)` needs.
 template <class T, class Describe, class Consume>
 struct PairProbe {
   const Plan<T>& plan;
@@ -65,7 +65,7 @@ struct PairProbe {
     Pair<T>* const queue = shared_memory<Pair<T>>() + warp_id() * kWarpSize;
     Pair<T> pair{{}, index};
 #pragma unroll
-    for (int a = 0; a < 3; ++a) pair.value[a] = plan.weighting.scaled(point[a] - centre[a]);
+    for (int a = 0; a < 3; ++a) pair.value[a] = point[a] - centre[a];
     const bool in_range = real && plan.weighting.in_range(pair.value);
     const unsigned found = ballot(in_range);
     if (in_range) {

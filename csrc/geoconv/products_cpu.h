@@ -46,7 +46,7 @@ class TileProducts {
       Mask used[kHalfAxes] = {};
     GTSOPS_UNROLL for (int centre = 0; centre < kCentres; ++centre) {
         Vec<T> e[3];
-        tile.offsets(weighting, centre, first, e);
+        tile.offsets(centre, first, e);
         const Mask inside = weighting.in_range(e);
         const auto terms = weighting.terms(e);
         if (!Backward) sums[centre] = select(inside, sums[centre] + terms.weight, sums[centre]);

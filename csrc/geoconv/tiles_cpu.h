@@ -22,11 +22,10 @@ struct Tile {
   alignas(64) T coordinate[3][kTileRoom + kLanes];  // NaN to the end of the last vector.
   alignas(64) int32_t index[kTileRoom + kLanes];
 
-  // From a centre to 16 candidates, scaled.
-  GTSOPS_INLINE void offsets(const Weighting<T>& weighting, int of_centre, int first_candidate,
-                             Vec<T> (&e)[3]) const {
+  // From a centre to 16 candidates.
+  GTSOPS_INLINE void offsets(int of_centre, int first_candidate, Vec<T> (&e)[3]) const {
     GTSOPS_UNROLL for (int a = 0; a < 3; ++a) {
-      e[a] = weighting.scaled(Vec<T>::load(coordinate[a] + first_candidate) - centre[of_centre][a]);
+      e[a] = Vec<T>::load(coordinate[a] + first_candidate) - centre[of_centre][a];
     }
   }
 };

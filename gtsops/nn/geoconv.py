@@ -7,17 +7,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gtsops._arguments import Lengths, lengths_tensor
-from gtsops._batches import real_rows, zero_padding
+from gtsops._batches import zero_padding
 from gtsops._geoconv import HALF_AXES, Weighting, check_ball, geoconv_aggregate
-from gtsops.nn.norms import NormKind, make_norm, normalize
+from gtsops.nn.norms import NormKind, finite_rows, make_norm, normalize
 from gtsops.nn.shell_linear import ShellLinear
 
 
 class SphericalGeoConv(nn.Module):
     """A point's own features through its shell's weights, plus its neighbours' through GeoConv.
 
-    Called as `(features, points)`, with `(..., N, in_channels)` and `(..., N, 3)`. Padding rows
-    give zeros, and take no part in the norms.
+    Called as `(features, points)`, with `(..., N, in_channels)` and `(..., N, 3)`. Padding rows,
+    and points that are not finite, give zeros and take no part in the norms.
 
     Args:
         in_channels: Features in.
@@ -53,7 +53,7 @@ class SphericalGeoConv(nn.Module):
     def forward(self, features: Tensor, points: Tensor, *, lengths: Lengths = None) -> Tensor:
         lengths = lengths_tensor(lengths)
         centre = self.centre(features, points, lengths=lengths)
-        real = real_rows(lengths, points.shape[:-1], points.device)
+        real = finite_rows(points, lengths)
         slices = self.to_half_axes(zero_padding(features, real)).unflatten(-1, (HALF_AXES, -1))
         around = geoconv_aggregate(
             slices, points, self.radius, lengths=lengths, weighting=self.weighting

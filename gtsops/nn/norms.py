@@ -1,13 +1,15 @@
 """Runs torch's norm modules on channels-last clouds, leaving padding out of the statistics."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from gtsops._arguments import widen
-from gtsops._batches import move_lengths, zero_padding
+from gtsops._batches import move_lengths, real_rows, zero_padding
 
 NormKind = Literal["group", "batch"] | None
 GROUPS = 8
@@ -23,14 +25,24 @@ def make_norm(kind: NormKind, channels: int) -> nn.Module:
     raise ValueError(f"norm must be 'group', 'batch' or None; got {kind!r}")
 
 
+def finite_rows(points: Tensor, lengths: Tensor | None) -> Tensor | None:
+    """A mask of the rows that are neither padding nor at a bad point, or None if all are."""
+    real = real_rows(lengths, points.shape[:-1], points.device)
+    finite = points.isfinite().all(-1, keepdim=True)
+    # Masked norms are slower, but only the CPU can look without a wait or a graph break.
+    if points.is_cpu and not torch.compiler.is_compiling() and finite.all():
+        return real
+    return finite if real is None else finite & real
+
+
 def normalize(
     norm: nn.Module, features: Tensor, lengths: Tensor | None, real: Tensor | None
 ) -> Tensor:
-    """Normalises `(..., N, C)`. `real` masks the rows that are not padding; the others give 0."""
+    """Normalises `(..., N, C)`. `real` masks the rows that count; the others give 0."""
     if isinstance(norm, nn.GroupNorm):
-        if lengths is None:
+        if lengths is None and real is None:
             return _group_norm(norm, features)
-        return _ragged_group_norm(norm, features, move_lengths(lengths, features.device), real)
+        return _ragged_group_norm(norm, features, lengths, real)
     frozen = not norm.training and getattr(norm, "track_running_stats", True)
     if real is None or isinstance(norm, nn.Identity) or frozen:
         return zero_padding(norm(features.flatten(0, -2)).view_as(features), real)
@@ -52,34 +64,44 @@ def _group_norm(norm: nn.GroupNorm, features: Tensor) -> Tensor:
 
 
 def _ragged_group_norm(
-    norm: nn.GroupNorm, features: Tensor, lengths: Tensor, real: Tensor | None
+    norm: nn.GroupNorm, features: Tensor, lengths: Tensor | None, real: Tensor | None
 ) -> Tensor:
-    values = widen(features).unflatten(-1, (norm.num_groups, -1))
-    sizes = lengths.clamp(min=1)[:, None]
-    if real is None:
-        rows = torch.arange(features.shape[0], device=features.device)
-        cloud = torch.searchsorted(lengths.cumsum(0), rows, right=True)
+    values = zero_padding(widen(features), real).unflatten(-1, (norm.num_groups, -1))
+    cloud_sum: Callable[[Tensor], Tensor]
+    if lengths is None or features.dim() == 3:
+        cloud_sum = partial(torch.sum, dim=-2, keepdim=True)
+    else:
+        cloud_sum = _packed_sum(move_lengths(lengths, features.device), features.shape[0])
+    counted = features.new_ones((features.shape[0], 1), dtype=torch.bool) if real is None else real
+    sizes = cloud_sum(counted.to(values.dtype)).clamp(min=1)
 
     def cloud_mean(terms: Tensor) -> Tensor:
-        row_means = terms.mean(-1)
-        if real is not None:
-            return (zero_padding(row_means, real).sum(1) / sizes)[:, None, :, None]
-        # index_add sums in sequence, which float32 is too coarse for on large clouds.
-        sums = row_means.new_zeros((lengths.shape[0], norm.num_groups), dtype=torch.float64)
-        means = sums.index_add(0, cloud, row_means.double()) / sizes
-        return means.index_select(0, cloud).to(terms.dtype)[..., None]
+        return (cloud_sum(zero_padding(terms.mean(-1), real)) / sizes)[..., None]
 
     centred = values - cloud_mean(values)
     normal = centred * torch.rsqrt(cloud_mean(centred.square()) + norm.eps)
     return _scale_and_shift(norm, normal.flatten(-2), real).to(features.dtype)
 
 
+def _packed_sum(lengths: Tensor, rows: int) -> Callable[[Tensor], Tensor]:
+    """A function that gives each row of `(N, C)` the sum over its cloud."""
+    numbers = torch.arange(rows, device=lengths.device)
+    cloud = torch.searchsorted(lengths.cumsum(0), numbers, right=True)
+
+    def cloud_sum(terms: Tensor) -> Tensor:
+        # index_add sums in sequence, which float32 is too coarse for on large clouds.
+        sums = terms.new_zeros((lengths.shape[0], terms.shape[1]), dtype=torch.float64)
+        return sums.index_add(0, cloud, terms.double()).to(terms.dtype).index_select(0, cloud)
+
+    return cloud_sum
+
+
 def _masked_batch_norm(norm: nn.BatchNorm1d, features: Tensor, real: Tensor) -> Tensor:
     values = zero_padding(widen(features), real)
     count = real.sum()
-    mean = values.sum((0, 1)) / count.clamp(min=1)
+    mean = values.flatten(0, -2).sum(0) / count.clamp(min=1)
     centred = zero_padding(values - mean, real)
-    squares = centred.square().sum((0, 1))
+    squares = centred.square().flatten(0, -2).sum(0)
     _update_running_statistics(norm, mean.detach(), squares.detach(), count)
     normal = centred * torch.rsqrt(squares / count.clamp(min=1) + norm.eps)
     return _scale_and_shift(norm, normal, real).to(features.dtype)

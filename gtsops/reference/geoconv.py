@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gtsops._arguments import Lengths, widen
@@ -21,25 +22,27 @@ def geoconv_aggregate(
 ) -> Tensor:
     """`rows` asks for only those centres of a single `(N, 3)` cloud."""
     slices, flat = widen(features).flatten(0, -3), widen(points).flatten(0, -2)
-    # An exact change of units, in which squares neither overflow nor underflow.
+    # An exact change of units, in which squares do not overflow.
     scale = 2.0 ** -math.frexp(radius)[1]
     reach = flat.new_tensor(radius) * scale
 
     pairs = [torch.empty((2, 0), dtype=torch.int64, device=flat.device)]
     for cloud in clouds_in(points.shape[:-1], lengths):
         for chunk in centre_chunks(cloud, cloud, rows, flat.device):
-            sq = sq_length((flat.detach()[cloud.rows] - flat.detach()[chunk, None]) * scale)
-            i, j = ((sq > 0) & (sq < reach * reach)).nonzero(as_tuple=True)
+            offset = flat.detach()[cloud.rows] - flat.detach()[chunk, None]
+            inside = (offset != 0).any(-1) & (sq_length(offset * scale) < reach * reach)
+            i, j = inside.nonzero(as_tuple=True)
             pairs.append(torch.stack((chunk[i], j + cloud.rows.start)))
     centre, neighbor = torch.cat(pairs, 1)
 
-    offset = (flat[neighbor] - flat[centre]) * scale
-    sq = sq_length(offset)
-    unit = offset / sq.sqrt()[:, None]
+    offset = flat[neighbor] - flat[centre]
+    size = offset.detach().abs().amax(-1, keepdim=True)
+    unit = F.normalize(offset / size, dim=-1)
+    length = (offset * scale * unit).sum(-1)
     if weighting == "cosine":
-        share, weight, least_total = unit * unit, (reach - sq.sqrt()) ** 2, 0
+        share, weight, least_total = unit * unit, (reach - length) ** 2, 0
     else:
-        ramp = (reach * reach - sq) / (0.75 * reach * reach)
+        ramp = (reach * reach - length * length) / (0.75 * reach * reach)
         share, weight, least_total = unit.abs(), torch.where(ramp < 1, ramp, 1), 1
 
     sums = slices.new_zeros((len(flat), slices.shape[-1]))

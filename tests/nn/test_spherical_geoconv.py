@@ -144,6 +144,24 @@ def test_padding_rows_give_zeros(device, norm, training):
 
 
 @each_norm
+@pytest.mark.parametrize("form", ["full", "padded", "packed"])
+def test_points_that_are_not_finite_are_as_padding(device, norm, form):
+    layer = make_layer(norm)
+    plain = copy.deepcopy(layer)
+    clouds, batch = make_batch(form, (12, 12))
+    for name, value in (("points", -torch.inf), ("features", torch.nan)):
+        batch[name].view(-1, batch[name].shape[-1])[0, 1] = value
+        clouds[0][name] = clouds[0][name][1:]
+    out = real_rows(device(layer)(**apply(device, batch)), batch, form)
+    expected = F.pad(by_definition(plain, clouds), (0, 0, 1, 0))
+    assert_close(out, expected)
+    out.sum().backward()
+    expected.sum().backward()
+    for ours, theirs in zip(layer.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad.cpu(), theirs.grad)
+
+
+@each_norm
 @pytest.mark.parametrize(
     ("shape", "lengths"),
     [

@@ -158,8 +158,19 @@ def test_a_large_offset(device, weighting):
 
 
 @each_weighting
-def test_a_radius_far_beyond_the_cloud(device, weighting):
-    assert_right(device, uniform(50), 1e9, weighting=weighting)
+@each_precision
+@pytest.mark.parametrize("power", [0, -0.6])
+def test_a_radius_far_beyond_the_cloud(device, weighting, dtype, power):
+    largest = torch.finfo(dtype).max
+    points = uniform(50).to(dtype) * largest**power
+    cloud = geoconv_cloud(points) | {"weighting": weighting}
+    expected = evaluate(geoconv_aggregate, apply(device, cloud) | {"radius": 1e18 * largest**power})
+    for radius in (1e30, largest):
+        results = assert_matches_twin(
+            device, geoconv_aggregate, gradients=True, **cloud, radius=radius
+        )
+        for name, result in results.items():
+            assert_close(result, expected[name], name)
 
 
 def test_half_features_go_with_float32_points(device):
