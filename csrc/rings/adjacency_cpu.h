@@ -1,65 +1,51 @@
 // Each vertex's neighbours on a mesh, numbered within the cloud.
 #pragma once
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "common/cpu/memory.h"
-#include "common/cpu/parallel.h"
 #include "common/cpu/vec.h"
 #include "rings/op.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 
-// One pass over the faces fills a vector for each vertex; the few lists that outgrow it then move.
+// The faces of a padded batch come in a group for each cloud; those of a packed one in one group.
+inline int64_t count_groups(const Batch& batch) { return batch.packed ? 1 : batch.clouds; }
+
+// Of one group. Neighbours come in runs, filled up with the vertex itself, and most vertices have
+// one run. A run that ends in a negative number goes on in the run that `linked` gives for it.
 class Adjacency {
  public:
-  // Neighbours are read this many at a time. Most vertices have no more, so the loop over the runs
-  // is predicted.
   static constexpr int kRun = 8;
+  using Run = std::array<int32_t, kRun>;
 
-  Adjacency(const Rings& op, int threads)
-      : slots_(op.vertices.rows),
-        sizes_(op.vertices.rows, 0),
-        lists_(op.vertices.rows),
-        long_lists_(op.vertices.packed ? 1 : op.vertices.clouds) {
-    const int64_t groups = long_lists_.size();
-    parallel_for(threads, groups, grain_for(kFacesWorthAThread, groups, op.faces.rows),
-                 [&](int64_t group) { add_faces(op, group, op.faces.rows / groups); });
-    for_each_run_of_rows(op.vertices, threads, kVerticesWorthAThread, 1, [&] {
-      return [&](const Span& span, int32_t begin, int32_t end) {
-        for (int32_t vertex = begin; vertex < end; ++vertex) shorten(span.start + vertex, vertex);
-      };
-    });
+  Adjacency(const Rings& op, int64_t group) : slots_(op.vertices.longest) {
+    std::vector<uint8_t> sizes(op.vertices.longest, 0);
+    std::vector<Edge> overflow;
+    add_faces(op, group, sizes.data(), overflow);
+    pack_runs(op.vertices, sizes.data(), overflow);
+    link(overflow);
   }
 
-  // Neighbours may repeat, and include the vertex itself.
-  template <class Function>
-  GTSOPS_INLINE void for_each_neighbor(int64_t row, Function function) const {
-    const int32_t* run = lists_[row];
-    const int32_t* const end = run + sizes_[row];
-    do {
-    GTSOPS_UNROLL for (int i = 0; i < kRun; ++i) function(run[i]);
-    } while ((run += kRun) < end);
-  }
+  // The first run of each vertex.
+  GTSOPS_INLINE const Run* runs(const Span& span) const { return runs() + span.base; }
+  GTSOPS_INLINE const Run& linked(int32_t link) const { return further_[~link]; }
 
  private:
-  static constexpr int kFacesWorthAThread = 4096;
-  static constexpr int kVerticesWorthAThread = 1024;
+  using Edge = std::pair<int32_t, int32_t>;  // A row of the group, and a neighbour.
 
-  struct Overflow {
-    int64_t row, place;
-    int32_t neighbors[2];
-  };
+  // They overwrite the slots.
+  GTSOPS_INLINE Run* runs() const { return reinterpret_cast<Run*>(slots_.data()); }
 
-  // A group is one padded cloud's faces, or all of them if packed.
-  void add_faces(const Rings& op, int64_t group, int64_t count) {
+  // Fills a vector of slots for each vertex.
+  void add_faces(const Rings& op, int64_t group, uint8_t* sizes, std::vector<Edge>& overflow) {
     const Batch& batch = op.vertices;
-    Span span = batch.clouds ? batch.span(group) : Span{};
+    const int64_t count = op.faces.rows / count_groups(batch);
     Indices* const slots = slots_.data();
-    int64_t* const sizes = sizes_.data();
-    std::vector<Overflow> overflows;
+    Span span = batch.clouds ? batch.span(group) : Span{};
     const int64_t* const last = op.faces[(group + 1) * count];
     for (const int64_t* corners = op.faces[group * count]; corners < last; corners += 3) {
       Face face = read_face(corners, span);
@@ -68,53 +54,63 @@ class Adjacency {
         if (batch.packed && batch.clouds) span = batch.span_of_row(corners[0]);
         if ((face = read_face(corners, span)).kind != Face::kReal) refuse(corners, span);
       }
-      GTSOPS_UNROLL for (int corner = 0; corner < 3; ++corner) {
-        const int64_t row = face.start + face.vertex[corner], place = sizes[row];
-        const int32_t next = face.vertex[(corner + 1) % 3], previous = face.vertex[(corner + 2) % 3];
-        sizes[row] = place + 2;
+    GTSOPS_UNROLL for (int corner = 0; corner < 3; ++corner) {
+        const int64_t row = span.base + face.vertex[corner];
+        const int32_t next = face.vertex[(corner + 1) % 3];
+        const int32_t previous = face.vertex[(corner + 2) % 3];
+        const int place = sizes[row];
         if (__builtin_expect(place < kLanes, true)) {
-          slots[row][int(place)] = next;
-          slots[row][int(place) + 1] = previous;
+          sizes[row] = place + 2;
+          slots[row][place] = next;
+          slots[row][place + 1] = previous;
         } else {
-          overflows.push_back({row, place, {next, previous}});
+          overflow.insert(overflow.end(), {{row, next}, {row, previous}});
         }
       }
     }
-    move_long_lists(overflows, long_lists_[group]);
   }
 
-  void move_long_lists(const std::vector<Overflow>& overflows, Buffer<int32_t>& storage) {
-    const auto room_opened_by = [&](const Overflow& overflow) {
-      return overflow.place == kLanes ? round_up(sizes_[overflow.row], kLanes) : 0;
-    };
-    int64_t room = 0;
-    for (const Overflow& overflow : overflows) room += room_opened_by(overflow);
-    storage = Buffer<int32_t>(room);
-    int32_t* free = storage.data();
-    for (const Overflow& overflow : overflows) {
-      if (overflow.place == kLanes) slots_[overflow.row].store(lists_[overflow.row] = free);
-      free += room_opened_by(overflow);
-      std::copy_n(overflow.neighbors, 2, lists_[overflow.row] + overflow.place);
+  // Drops the repeats, since most edges came from two faces.
+  void pack_runs(const Batch& batch, const uint8_t* sizes, std::vector<Edge>& overflow) {
+    using Words = Vec<uint32_t>;
+    const Words* const slots = reinterpret_cast<const Words*>(slots_.data());
+    Run* const packed = runs();
+    Words up_to[kLanes - 1];
+    for (int lane = 0; lane < kLanes - 1; ++lane) {
+      up_to[lane] = select(first_lanes(lane + 1), Words(1), Words(0));
+    }
+    for (int64_t cloud = 0; cloud < (batch.packed ? batch.clouds : 1); ++cloud) {
+      const Span span = batch.span(cloud);
+      for (int32_t vertex = 0; vertex < span.capacity; ++vertex) {
+        const int32_t row = int32_t(span.start + vertex);
+        Words unlike[2] = {1, 1};
+        GTSOPS_UNROLL for (int lane = 0; lane < kLanes - 1; ++lane) {
+          unlike[lane % 2] = lesser(unlike[lane % 2], (slots[row] ^ slots[row][lane]) | up_to[lane]);
+        }
+        const Mask fresh = first_lanes(sizes[row]) & (bit_cast<Indices>(unlike[0] & unlike[1]) > 0);
+        const Indices distinct = bit_cast<Indices>(slots[row]).compressed(fresh, vertex);
+        memcpy(&packed[row], &distinct, sizeof(Run));
+        for (int lane = kRun; lane < count_lanes(fresh); ++lane) {
+          overflow.emplace_back(row, distinct[lane]);
+        }
+      }
     }
   }
 
-  // Most edges came from two faces. Drops the repeats within each vector of a list, and fills up
-  // its runs with the vertex itself.
-  GTSOPS_INLINE void shorten(int64_t row, int32_t vertex) {
-    const int64_t size = sizes_[row];
-    int32_t* const list = size > kLanes ? lists_[row] : &slots_[row][0];
-    int64_t kept = 0, first = 0;
-    do {
-      const Indices some = Indices::load(list + first);
-      Mask fresh = first_lanes(size - first);
-      GTSOPS_UNROLL for (int lane = 0; lane < kLanes - 1; ++lane) {
-        fresh &= ~((some == list[first + lane]) & ~first_lanes(lane + 1));
+  // Each further run takes the last entry of the run before it, which makes room for the link.
+  void link(std::vector<Edge>& overflow) {
+    std::sort(overflow.begin(), overflow.end());
+    overflow.erase(std::unique(overflow.begin(), overflow.end()), overflow.end());
+    for (size_t next = 0; next < overflow.size();) {
+      const int32_t row = overflow[next].first;
+      Run run;
+      run.fill(overflow[next].second);
+      run.back() = std::exchange(runs()[row].back(), ~int32_t(further_.size()));
+      for (int i = 0; i < kRun - 1 && next < overflow.size() && overflow[next].first == row; ++i) {
+        run[i] = overflow[next++].second;
       }
-      some.compressed(fresh, vertex).store(list + kept);
-      kept += round_up(count_lanes(fresh), kRun);
-    } while ((first += kLanes) < size);
-    lists_[row] = list;
-    sizes_[row] = kept;
+      further_.push_back(run);
+    }
   }
 
   [[noreturn]] static void refuse(const int64_t* corners, Span span) {
@@ -126,9 +122,7 @@ class Adjacency {
   }
 
   Buffer<Indices> slots_;
-  std::vector<int64_t> sizes_;
-  Buffer<int32_t*> lists_;
-  std::vector<Buffer<int32_t>> long_lists_;
+  std::vector<Run> further_;
 };
 
 }  // namespace gtsops::GTSOPS_LEVEL

@@ -6,7 +6,7 @@
 
 namespace gtsops {
 
-// Fills each vertex's row of `index` ring by ring, each ring in ascending order of `ring_hash`, so
+// Fills each vertex's row of `index` ring by ring, each ring in ascending order of `RingHash`, so
 // that a ring cut short is a uniformly random subset. What the component cannot fill is -1.
 struct Rings {
   View<const int64_t> faces;  // An equal number for each padded cloud, or all the packed clouds'.
@@ -50,16 +50,32 @@ GTSOPS_INLINE Words scramble(Words x) {
   return x ^ (x >> 16u);
 }
 
-GTSOPS_INLINE uint32_t ring_salt(int64_t seed, int32_t vertex) {
-  const uint32_t mixed = scramble(scramble(uint32_t(seed) ^ 0x9e3779b9u) ^ uint32_t(seed >> 32));
-  return scramble(mixed ^ uint32_t(vertex));
+template <class Words>
+GTSOPS_INLINE Words unscramble(Words x) {
+  x = (x ^ (x >> 16u)) * 0x7ed1b41du;
+  x = (x ^ (x >> 13u) ^ (x >> 26u)) * 0xa5cb9243u;
+  return x ^ (x >> 16u);
 }
 
-// Vertices are numbered within their cloud, so that batching does not change the draw.
+// A centre's random order of the vertices, in which it is itself the last. Vertices are numbered
+// within their cloud, so that batching does not change the draw.
 template <class Words>
-GTSOPS_INLINE Words ring_hash(uint32_t salt, Words candidate) {
-  return scramble<Words>(candidate ^ salt);
-}
+class RingHash {
+ public:
+  static constexpr uint32_t kOfCentre = ~0u;
+
+  GTSOPS_INLINE RingHash(int64_t seed, Words centre) {
+    const uint32_t mixed = scramble(scramble(uint32_t(seed) ^ 0x9e3779b9u) ^ uint32_t(seed >> 32));
+    salt_ = scramble<Words>(centre ^ mixed);
+    first_ = scramble<Words>(centre ^ salt_) + 1u;
+  }
+
+  GTSOPS_INLINE Words of(Words vertex) const { return scramble<Words>(vertex ^ salt_) - first_; }
+  GTSOPS_INLINE Words vertex(Words hash) const { return unscramble<Words>(hash + first_) ^ salt_; }
+
+ private:
+  Words salt_, first_;
+};
 
 template <CpuLevel Level>
 void run(const Rings&, Cpu<Level>);

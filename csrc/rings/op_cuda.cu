@@ -79,7 +79,7 @@ GTSOPS_KERNEL rings_kernel(const Rings op, const Adjacency adjacency) {
   if (row >= op.vertices.rows) return;
   const Span span = op.vertices.span_of_row(row);
   const int32_t centre = int32_t(row - span.start);
-  const uint32_t salt = ring_salt(*op.seed.data, centre);
+  const RingHash<uint32_t> hash(*op.seed.data, centre);
   RingList list{k <= kMostInSharedMemory ? shared_memory<uint64_t>() + warp_id() * k
                                          : reinterpret_cast<uint64_t*>(op.index[row]),
                 int32_t(lesser<int64_t>(k, span.size))};
@@ -91,8 +91,7 @@ GTSOPS_KERNEL rings_kernel(const Rings op, const Adjacency adjacency) {
     for (const int64_t end = has_vertex ? adjacency.ends[at] : 0; ballot(next < end);
          next += width) {
       const uint32_t neighbor = next < end ? adjacency.neighbors[next] : centre;
-      list.offer(neighbor != uint32_t(centre),
-                 uint64_t{ring_hash(salt, neighbor)} << 32 | neighbor);
+      list.offer(neighbor != uint32_t(centre), uint64_t{hash.of(neighbor)} << 32 | neighbor);
     }
   };
 

@@ -57,7 +57,8 @@ def _place_among_equals(ascending: Tensor) -> Tensor:
 
 def _hash(seed: Tensor, centre: Tensor, candidate: Tensor) -> Tensor:
     mixed = _scramble(_scramble(seed & WORD ^ 0x9E3779B9) ^ seed >> 32 & WORD)
-    return _scramble(_scramble(mixed ^ centre) ^ candidate)
+    salt = _scramble(mixed ^ centre)
+    return _scramble(salt ^ candidate) - _scramble(salt ^ centre) - 1 & WORD
 
 
 def _scramble(x: Tensor) -> Tensor:

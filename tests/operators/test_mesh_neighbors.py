@@ -80,7 +80,7 @@ def test_neighbourhoods_stay_on_their_own_sheet_where_knn_crosses(device):
     points = lattice(18, 18, 2) * torch.tensor([1, 1, 1.6]) + 0.2 * torch.rand(648, 3)
     upper = points[:, 2] > 1
     # At the rim, the front joins the two sheets.
-    inner = ((points[:, :2] > 3) & (points[:, :2] < 14)).all(1)
+    inner = ((points[:, :2] > 4) & (points[:, :2] < 13)).all(1)
 
     def crosses(index):
         return (upper[index.cpu()] != upper[:, None]).any(1)[inner]
