@@ -30,6 +30,45 @@ def knn(
     return _search(points, k, query, lengths, query_lengths, include_self, None, rows)
 
 
+def radius_neighbors(
+    points: Tensor,
+    radius: float,
+    k: int | None = None,
+    query: Tensor | None = None,
+    *,
+    lengths: Lengths = None,
+    query_lengths: Lengths = None,
+    include_self: bool = True,
+    order: str = "distance",
+    rows: Tensor | None = None,
+) -> Neighbors:
+    """`rows` asks for only those queries of a single `(N, D)` cloud."""
+    by_index = order == "index"
+    width = points.shape[-2] if by_index or k is None else k
+    index, sq_distance = knn(
+        points,
+        width,
+        query,
+        lengths=lengths,
+        query_lengths=query_lengths,
+        include_self=include_self,
+        rows=rows,
+    )
+    # The radius is squared as a distance is. Where that leaves the range, its true value decides.
+    sq_radius = sq_distance.new_tensor(radius).square()
+    within = (sq_distance < sq_radius) | ((sq_distance == 0) & (radius > 0)) | (radius == math.inf)
+    within &= index >= 0
+    if k is None:
+        k = max(within.sum(-1).flatten().tolist(), default=0)
+    spare = (0, max(k - width, 0))
+    index = F.pad(index.where(within, -1), spare, value=-1)
+    sq_distance = F.pad(sq_distance.where(within, math.inf), spare, value=math.inf)
+    if by_index:
+        slots = index.where(index >= 0, points.shape[-2]).argsort()
+        index, sq_distance = index.gather(-1, slots), sq_distance.gather(-1, slots)
+    return Neighbors(index[..., :k], sq_distance[..., :k])
+
+
 def log_polar_neighbors(
     points: Tensor,
     k: int,
