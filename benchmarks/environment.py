@@ -16,6 +16,7 @@ _PACKAGES = (
     "scipy",
     "pykdtree",
     "napf",
+    "faiss-cpu",
     "torch-cluster",
     "pykeops",
     "redzed-tda",

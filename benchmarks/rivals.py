@@ -16,6 +16,7 @@ Rival = TypeVar("Rival")
 
 # Within 3% of the best of 10 to 64 for each tree that leads, on small clouds and on sweeps.
 _LEAF_SIZE = 24
+_MOST_AXES_FOR_TREES = 16
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class RivalSearch:
 
 def knn_searches(points: Tensor, k: int) -> tuple[dict[str, RivalSearch], list[str]]:
     """The searches that can run on `points`, by name, and notes on the others."""
-    makers = {"pykdtree": _pykdtree, "napf": _napf, "SciPy": _scipy}
+    trees = {"pykdtree": _pykdtree, "napf": _napf, "SciPy": _scipy}
+    makers = trees if points.shape[-1] <= _MOST_AXES_FOR_TREES else {"faiss": _faiss}
     if points.is_cuda:
         makers |= {"torch-cluster": _torch_cluster, "KeOps": _keops}
     return load({name: functools.partial(make, points, k) for name, make in makers.items()})
@@ -61,7 +63,7 @@ def _pykdtree(points: Tensor, k: int) -> RivalSearch:
     def search(cloud: Array, _threads: int) -> Any:
         return KDTree(cloud, leafsize=_LEAF_SIZE).query(cloud, k, sqr_dists=True)
 
-    return _tree_search(points, search, lambda: threadpool_limits(1, "openmp"))
+    return _host_search(points, search, lambda: threadpool_limits(1, "openmp"))
 
 
 def _napf(points: Tensor, k: int) -> RivalSearch:
@@ -70,7 +72,7 @@ def _napf(points: Tensor, k: int) -> RivalSearch:
     def search(cloud: Array, threads: int) -> Any:
         return KDT(cloud, leaf_size=_LEAF_SIZE, nthread=threads).knn_search(cloud, k, threads)
 
-    return _tree_search(points, search, releases_gil=False)
+    return _host_search(points, search, releases_gil=False)
 
 
 def _scipy(points: Tensor, k: int) -> RivalSearch:
@@ -80,10 +82,20 @@ def _scipy(points: Tensor, k: int) -> RivalSearch:
         tree = cKDTree(cloud, _LEAF_SIZE, compact_nodes=False, balanced_tree=False)
         return tree.query(cloud, k, workers=threads)
 
-    return _tree_search(points, search)
+    return _host_search(points, search)
 
 
-def _tree_search(
+def _faiss(points: Tensor, k: int) -> RivalSearch:
+    import faiss
+
+    def search(cloud: Array, threads: int) -> Any:
+        faiss.omp_set_num_threads(threads)
+        return faiss.knn(cloud, cloud, k)
+
+    return _host_search(points, search)
+
+
+def _host_search(
     points: Tensor,
     search: Callable[[Array, int], Any],
     start_worker: Callable[[], object] | None = None,

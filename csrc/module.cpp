@@ -4,6 +4,7 @@
 namespace gtsops {
 
 void bind_knn(py::module_&);
+void bind_unit_rows(py::module_&);
 void bind_log_polar(py::module_&);
 void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
@@ -40,6 +41,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("cuda_archs") = GTSOPS_CUDA_ARCHS;
   module.attr("cuda_toolkit") = GTSOPS_CUDA_TOOLKIT;
   bind_knn(module);
+  bind_unit_rows(module);
   bind_log_polar(module);
   bind_rings(module);
   bind_geoconv(module);

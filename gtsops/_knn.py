@@ -1,6 +1,6 @@
 """Exact k nearest neighbours."""
 
-from typing import Any
+from typing import Any, Literal
 
 from torch import Tensor
 
@@ -16,6 +16,9 @@ from gtsops._arguments import (
 from gtsops._batches import check_lengths, clouds_of, count_clouds
 from gtsops._library import define
 from gtsops._neighbors import Neighbors, as_neighbors, distance_backward, empty_neighbors
+from gtsops._unit_rows import unit_rows
+
+Metric = Literal["euclidean", "manhattan", "cosine"]
 
 
 def knn(
@@ -26,6 +29,7 @@ def knn(
     lengths: Lengths = None,
     query_lengths: Lengths = None,
     include_self: bool = True,
+    metric: Metric = "euclidean",
 ) -> Neighbors:
     """Finds the `k` nearest of `points` for each query, exactly, in any dimension.
 
@@ -36,20 +40,26 @@ def knn(
         lengths: The number of points in each cloud.
         query_lengths: The number of queries in each cloud.
         include_self: Without `query`, whether a point comes first in its own row or is left out.
+        metric: `"euclidean"`, `"manhattan"`, or `"cosine"`, for 1 less the cosine of the angle.
 
     Returns:
-        Indices and squared distances, `(..., M, k)`. The distances are differentiable.
+        Indices and distances, `(..., M, k)`. Only Euclidean ones are squared. All are
+        differentiable.
     """
-    return as_neighbors(
-        _knn(
-            kernel_input("points", points),
-            None if query is None else kernel_input("query", query),
-            lengths_tensor(lengths),
-            lengths_tensor(query_lengths, "query_lengths"),
-            k,
-            include_self,
-        )
+    if metric not in ("euclidean", "manhattan", "cosine"):
+        raise ValueError(f"metric must be 'euclidean', 'manhattan' or 'cosine'; got {metric!r}")
+    points = kernel_input("points", points)
+    query = None if query is None else kernel_input("query", query)
+    lengths, query_lengths = lengths_tensor(lengths), lengths_tensor(query_lengths, "query_lengths")
+    if metric == "cosine":
+        # Before the shapes change, so that an error names the caller's.
+        _allocate(points, query, lengths, query_lengths, 0)
+        points, query = unit_rows(points), None if query is None else unit_rows(query)
+    index, distance = as_neighbors(
+        _knn(points, query, lengths, query_lengths, k, include_self, metric == "manhattan")
     )
+    # Unlike 1 less a product, half the squared chord keeps small angles.
+    return Neighbors(index, distance / 2 if metric == "cosine" else distance)
 
 
 def _allocate(
@@ -58,7 +68,7 @@ def _allocate(
     lengths: Tensor | None,
     query_lengths: Tensor | None,
     k: int,
-    include_self: bool,
+    *_: bool,
 ) -> tuple[Tensor, Tensor]:
     check_points("points", points)
     check_lengths("lengths", lengths, points.shape[:-1], points.device)
@@ -93,24 +103,28 @@ def _compute(
     query_lengths: Tensor | None,
     k: int,
     include_self: bool,
+    manhattan: bool,
 ) -> None:
     clouds = clouds_of(points, lengths)
     queries = clouds if query is None else clouds_of(query, query_lengths)
     neighbors = as_neighbors(outputs)
-    _backend.launch("knn", points.device, clouds, queries, query is None, include_self, neighbors)
+    _backend.launch(
+        "knn", points.device, clouds, queries, query is None, include_self, neighbors, manhattan
+    )
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.manhattan = inputs[-1]
     ctx.save_for_backward(*inputs[:4], as_neighbors(output).index)
 
 
 def _backward(ctx: Any, grad_sq_distance: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-    return *distance_backward(ctx, grad_sq_distance), None, None, None, None
+    return *distance_backward(ctx, grad_sq_distance, ctx.manhattan), *[None] * 5
 
 
 _knn = define(
     "knn(Tensor points, Tensor? query, Tensor? lengths, Tensor? query_lengths, SymInt k, "
-    "bool include_self) -> (Tensor, Tensor)",
+    "bool include_self, bool manhattan) -> (Tensor, Tensor)",
     _allocate,
     _compute,
     _save,

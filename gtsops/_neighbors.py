@@ -40,6 +40,7 @@ def _compute(
     query_lengths: Tensor | None,
     index: Tensor,
     grad_sq_distance: Tensor,
+    manhattan: bool,
 ) -> None:
     _backend.launch(
         "distance_gradient",
@@ -49,27 +50,30 @@ def _compute(
         index.contiguous(),
         grad_sq_distance.contiguous(),
         *gradients,
+        manhattan,
     )
 
 
 _distance_gradient = define(
     "_distance_gradient(Tensor points, Tensor query, Tensor? lengths, Tensor? query_lengths, "
-    "Tensor index, Tensor grad_sq_distance) -> (Tensor, Tensor)",
+    "Tensor index, Tensor grad_sq_distance, bool manhattan) -> (Tensor, Tensor)",
     _allocate,
     _compute,
     backward=refuse_second_derivative,
 )
 
 
-def distance_backward(ctx: Any, grad_sq_distance: Tensor) -> tuple[Tensor, Tensor | None]:
+def distance_backward(
+    ctx: Any, grad_sq_distance: Tensor, manhattan: bool = False
+) -> tuple[Tensor, Tensor | None]:
     """The gradients of points and query. `ctx` saved those, their lengths, and the index."""
     points, query, lengths, query_lengths, index = ctx.saved_tensors
     if query is None:
         as_neighbor, as_centre = _distance_gradient(
-            points, points, lengths, lengths, index, grad_sq_distance
+            points, points, lengths, lengths, index, grad_sq_distance, manhattan
         )
         return as_neighbor + as_centre, None
     grad_points, grad_query = _distance_gradient(
-        points, query, lengths, query_lengths, index, grad_sq_distance
+        points, query, lengths, query_lengths, index, grad_sq_distance, manhattan
     )
     return grad_points, grad_query

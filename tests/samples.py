@@ -73,6 +73,11 @@ SAMPLES = [
         {"k": 5},
         "-query",
     ),
+    Sample(gtsops.knn, lambda n: {"points": uniform(n, 17)}, {"k": 5}, "-features"),
+    Sample(
+        gtsops.knn, lambda n: {"points": uniform(n)}, {"k": 5, "metric": "manhattan"}, "-manhattan"
+    ),
+    Sample(gtsops.knn, lambda n: {"points": uniform(n)}, {"k": 5, "metric": "cosine"}, "-cosine"),
     Sample(gtsops.log_polar_neighbors, lambda n: {"points": uniform(n)}, {"k": 5}),
     Sample(
         gtsops.ring_neighbors,

@@ -3,6 +3,7 @@
 from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 import gtsops
@@ -11,7 +12,7 @@ from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import knn as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.checks import RowSample, require, require_distinct, rounding_allowance
-from gtsops.benchmarks.inputs import Clouds
+from gtsops.benchmarks.inputs import Clouds, Inputs
 
 # About two seconds a call on two cores.
 _MAX_CPU_PAIRS = 1 << 31
@@ -77,11 +78,31 @@ def _case(clouds: Clouds, k: int) -> Case:
     else:
         notes.append(TOO_MANY_PAIRS)
     title = f"KNN, {describe_shape(points.shape)}, k {k}"
+    if points.shape[-1] != 3:
+        title += f", {points.shape[-1]} channels"
     return Case(title, clouds.source, contenders + others, notes)
+
+
+def dgcnn_activations(inputs: Inputs, channels: int) -> Clouds:
+    """The output of the third block of a DGCNN with random weights."""
+    features, source = inputs.small_clouds
+    for seed, width in enumerate((64, 64, channels)):
+        index = gtsops.knn(features, 20).index
+        weight = inputs.random(2, features.shape[-1], width, seed=seed)
+        clouds = []
+        for cloud, rows in zip(features, index, strict=True):
+            offset, centre = cloud @ weight
+            edges = offset[rows] + (centre - offset)[:, None]
+            normal = F.batch_norm(edges.flatten(0, 1), None, None, training=True)
+            clouds.append(F.leaky_relu(normal.view_as(edges).amax(1), 0.2))
+        features = torch.stack(clouds)
+    return Clouds(features, f"DGCNN activations on {source}")
 
 
 CASES: CaseTable = {
     "knn-small": lambda inputs: _case(inputs.small_clouds, k=20),
     "knn-dense": lambda inputs: _case(inputs.dense_clouds, k=32),
     "knn-large": lambda inputs: _case(inputs.large_cloud, k=16),
+    "knn-64": lambda inputs: _case(dgcnn_activations(inputs, 64), k=20),
+    "knn-128": lambda inputs: _case(dgcnn_activations(inputs, 128), k=20),
 }

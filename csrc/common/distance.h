@@ -15,9 +15,35 @@ struct ThreeDims {
   GTSOPS_INLINE constexpr operator int() const { return 3; }
 };
 
+// Any number of axes, over which `sq_length` sums magnitudes. The bounds hold for that too.
+struct Manhattan {
+  int dims;
+
+  GTSOPS_INLINE constexpr operator int() const { return dims; }
+};
+
 template <class Function>
 void with_dims(int dims, Function function) {
   dims == 3 ? function(ThreeDims{}) : function(dims);
+}
+
+template <class Function>
+void with_metric(int dims, bool manhattan, Function function) {
+  manhattan ? function(Manhattan{dims}) : with_dims(dims, function);
+}
+
+// What an offset along one axis adds to a distance, and the derivative of that.
+template <class Dims, class V>
+GTSOPS_INLINE V distance_term(Dims, const V& offset) {
+  if constexpr (std::is_same_v<Dims, Manhattan>) {
+    return greater(offset, V(0) - offset);  // Either zero gives +0, and NaN stays.
+  } else {
+    return offset * offset;
+  }
+}
+template <class T>
+GTSOPS_INLINE T distance_slope(bool manhattan, T offset) {
+  return manhattan ? T((offset > 0) - (offset < 0)) : 2 * offset;
 }
 
 template <class Dims, class Term>
@@ -33,10 +59,7 @@ GTSOPS_INLINE auto sum_over_axes(Dims dims, Term term) {
 
 template <class Dims, class Component>
 GTSOPS_INLINE auto sq_length(Dims dims, Component component) {
-  return sum_over_axes(dims, [&](int axis) {
-    const auto value = component(axis);
-    return value * value;
-  });
+  return sum_over_axes(dims, [&](int axis) { return distance_term(dims, component(axis)); });
 }
 
 // The least and the greatest separation of two intervals.

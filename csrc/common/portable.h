@@ -47,9 +47,9 @@ GTSOPS_INLINE double root(double x) { return sqrt(x); }
 
 template <class T>
 GTSOPS_INLINE bool all_finite(const T* values, int count) {
-  T poison = 0;
-  for (int i = 0; i < count; ++i) poison += values[i] * 0;
-  return poison == 0;
+  int spoiled = 0;  // Unlike a sum, this vectorises.
+  for (int i = 0; i < count; ++i) spoiled |= values[i] * 0 != 0;
+  return !spoiled;
 }
 
 GTSOPS_INLINE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -12,10 +12,6 @@ struct Several {
     GTSOPS_UNROLL for (int i = 0; i < Count; ++i) a.each[i] = a.each[i] + b.each[i];
     return a;
   }
-  friend GTSOPS_INLINE Several operator*(Several a, const Several& b) {
-    GTSOPS_UNROLL for (int i = 0; i < Count; ++i) a.each[i] = a.each[i] * b.each[i];
-    return a;
-  }
 };
 
 // Of two sorted runs, leaves the lowest keys in the list, sorted, and carries the others, bitonic.
@@ -80,12 +76,12 @@ GTSOPS_INLINE void Nearest<T, Dims>::visit(const Tree<T>& tree, int32_t number) 
   int queued = queued_;
   const auto scan = [&](const auto& queries) {
     for (int first = 0; first < kLanes; first += kTogether) {
-      const auto distances = sq_length(packet_.dims(), [&](int axis) {
-        Several<Vec<T>, kTogether> offsets;
+      const auto distances = sum_over_axes(packet_.dims(), [&](int axis) {
+        Several<Vec<T>, kTogether> terms;
         GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
-          offsets.each[i] = queries[axis] - leaf[axis][first + i];
+          terms.each[i] = distance_term(packet_.dims(), queries[axis] - leaf[axis][first + i]);
         }
-        return offsets;
+        return terms;
       });
       GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
         queued_distance_[queued] = distances.each[i];
@@ -143,5 +139,7 @@ template class Nearest<float, ThreeDims>;
 template class Nearest<float, int>;
 template class Nearest<double, ThreeDims>;
 template class Nearest<double, int>;
+template class Nearest<float, Manhattan>;
+template class Nearest<double, Manhattan>;
 
 }  // namespace gtsops::GTSOPS_LEVEL

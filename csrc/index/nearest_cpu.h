@@ -24,8 +24,6 @@ class Nearest {
   // Ranks the `count` nearest points of `tree`, from 1 to `most`, for a leaf of `queries`.
   const Ranked<T>* search(const Tree<T>& tree, const Tree<T>& queries, int32_t leaf, int32_t count);
 
-  const Packet<T, Dims>& packet() const { return packet_; }
-
   Mask screen(const Boxes<T>& boxes, Vec<T>& priority) const;
   bool reaches(const Boxes<T>& boxes, int child) const;
   void visit(const Tree<T>& tree, int32_t leaf);

@@ -39,7 +39,19 @@ class Nearest {
   GTSOPS_DEVICE void visit(bool real, const Strided<T>& point, int32_t index) {
     const Key<T> key =
         Key<T>::of(sq_length(dims_, [&](int a) { return point[a] - query_[a]; }), index);
-    const bool wanted = real && key < last_ && !(key < from_) && filter_.accepts(point, key);
+    keep(real && is_next(key) && filter_.accepts(point, key), key);
+  }
+
+  // For a point that is measured already, and needs no filter.
+  GTSOPS_DEVICE void offer(bool real, Key<T> key) { keep(real && is_next(key), key); }
+
+ private:
+  // An insertion takes 2 shuffles of a key; sorting and merging take 21.
+  static constexpr int kMostInserted = 8;
+
+  GTSOPS_DEVICE bool is_next(Key<T> key) const { return key < last_ && !(key < from_); }
+
+  GTSOPS_DEVICE void keep(bool wanted, Key<T> key) {
     unsigned offers = ballot(wanted);
     if (!offers) return;
     if (__popc(offers) > kMostInserted) {
@@ -52,10 +64,6 @@ class Nearest {
     for (int r = 1; r < Registers; ++r) last = count_ > r * kWarpSize ? ranked[r] : last;
     last_ = shuffle(last, (count_ - 1) % kWarpSize);
   }
-
- private:
-  // An insertion takes 2 shuffles of a key; sorting and merging take 21.
-  static constexpr int kMostInserted = 8;
 
   GTSOPS_DEVICE void insert(Key<T> key) {
     const int lane = lane_id();

@@ -6,9 +6,9 @@ namespace gtsops {
 
 template <class T>
 static void bind_knn_for(py::module_& module) {
-  define<Knn<T>, Clouds<T>, Clouds<T>, bool, bool, Neighbors<T>>(module, "knn");
+  define<Knn<T>, Clouds<T>, Clouds<T>, bool, bool, Neighbors<T>, bool>(module, "knn");
   define<DistanceGradient<T>, Clouds<T>, Clouds<T>, View<const int64_t>, View<const T>, View<T>,
-         View<T>>(module, "distance_gradient");
+         View<T>, bool>(module, "distance_gradient");
 }
 
 void bind_knn(py::module_& module) {

@@ -12,9 +12,12 @@ void distance_gradient(const DistanceGradient<T>& op, Dims dims, int threads) {
     const OwnedRows owns_point = task.own(task.cloud, op.grad_points);
     const OwnedRows owns_query = task.own(task.queries, op.grad_queries);
     task.for_each_edge(op.index, [&](int64_t query, int64_t edge, int64_t point) {
-      const T weight = 2 * op.grad_sq_distance.data[edge];
+      const T weight = op.grad_sq_distance.data[edge];
       const auto add_pull = [&](T* __restrict gradient, const T* from, const T* to) {
-        for (int axis = 0; axis < dims; ++axis) gradient[axis] += weight * (from[axis] - to[axis]);
+        for (int axis = 0; axis < dims; ++axis) {
+          gradient[axis] +=
+              weight * distance_slope(std::is_same_v<Dims, Manhattan>, from[axis] - to[axis]);
+        }
       };
       const T *p = op.clouds.points[point], *q = op.queries.points[query];
       if (owns_query(query)) add_pull(op.grad_queries[query], q, p);
@@ -30,8 +33,8 @@ namespace gtsops {
 
 template <class T, CpuLevel Level>
 void run(const DistanceGradient<T>& op, Cpu<Level> cpu) {
-  with_dims(op.clouds.dims(),
-            [&](auto dims) { GTSOPS_LEVEL::distance_gradient(op, dims, cpu.threads); });
+  with_metric(op.clouds.dims(), op.manhattan,
+              [&](auto dims) { GTSOPS_LEVEL::distance_gradient(op, dims, cpu.threads); });
 }
 
 GTSOPS_INSTANTIATE_CPU(DistanceGradient<float>);

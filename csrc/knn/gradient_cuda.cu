@@ -1,5 +1,6 @@
 // Both gradients are gathers. A warp takes a row, and each team in it an edge.
 #include "common/cuda/edges.cuh"
+#include "common/distance.h"
 #include "knn/op.h"
 
 namespace gtsops::cuda {
@@ -9,8 +10,9 @@ namespace {
 template <class T>
 GTSOPS_DEVICE T pull(const DistanceGradient<T>& op, int64_t query, int64_t slot, int64_t point,
                      int64_t axis) {
-  return 2 * op.grad_sq_distance.data[slot] *
-         (op.clouds.points[point][axis] - op.queries.points[query][axis]);
+  return op.grad_sq_distance.data[slot] *
+         distance_slope(op.manhattan,
+                        op.clouds.points[point][axis] - op.queries.points[query][axis]);
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 
 #include "common/device.h"
 #include "common/view.h"
+#include "screen/margins.h"
 
 namespace gtsops {
 
@@ -15,6 +16,13 @@ struct Knn {
   bool self_query;    // The queries are the clouds themselves.
   bool include_self;  // In a self query, a point is first in its own row, or else left out.
   Neighbors<T> out;
+  bool manhattan = false;
+
+  // How many of the nearest points a row is chosen from.
+  int32_t ranks() const {
+    return int32_t(lesser(out.k() + (self_query && !include_self), clouds.batch.longest));
+  }
+  bool is_screened() const { return !manhattan && prefers_screen(clouds); }
 };
 
 // Overwrites both gradients, given that of the distances from `queries` to `index`. Every sum
@@ -27,6 +35,7 @@ struct DistanceGradient {
   View<const T> grad_sq_distance;
   View<T> grad_points;
   View<T> grad_queries;
+  bool manhattan;
 };
 
 template <class T, CpuLevel Level>

@@ -1,7 +1,8 @@
 #include <optional>
 
-#include "index/nearest_cpu.h"
+#include "common/cpu/per_group.h"
 #include "knn/op.h"
+#include "screen/screen_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
@@ -37,8 +38,7 @@ void knn(const Knn<T>& op, Dims dims, int threads) {
   const Forest<T>& queries = op.self_query ? forest : separate.emplace(op.queries, threads);
   queries.for_each_absent_row([&](int64_t row) { op.out.pad(row, 0); });
 
-  const int64_t wanted = op.out.k() + (op.self_query && !op.include_self);
-  const int32_t most = int32_t(std::min(wanted, op.clouds.batch.longest));
+  const int32_t most = op.ranks();
   queries.for_each_leaf(threads, kLeavesPerTask, [&] {
     return [&, nearest = Nearest<T, Dims>(dims, most)](const Tree<T>& own, int32_t number) mutable {
       const Tree<T>& tree = forest[own.span.cloud];
@@ -53,6 +53,35 @@ void knn(const Knn<T>& op, Dims dims, int threads) {
   });
 }
 
+template <class T>
+void screened_knn(const Knn<T>& op, int threads) {
+  const int dims = op.clouds.dims();
+  const PerGroup<Panels<T>> all_panels = panels_of(op.clouds, threads);
+  const int64_t grain = all_panels.grain(op.queries.batch.rows / kLanes);
+  for_each_run_of_rows(op.queries.batch, threads, kLanes, grain, [&] {
+    return [&, panels_of = all_panels.reader(), screen = Screen<T>(dims, op.ranks())](
+               const Span& own, int32_t begin, int32_t end) mutable {
+      const T* queries[kLanes];
+      int32_t selves[kLanes];
+      int count = 0;
+      for (int32_t i = begin; i < end; ++i) {
+        queries[count] = op.queries.points[own.start + i];
+        selves[count] = i;
+        i < own.size&& all_finite(queries[count], dims) ? void(++count)
+                                                        : op.out.pad(own.start + i, 0);
+      }
+      if (count == 0) return;
+      const Panels<T>& panels = panels_of(own.cloud);
+      const int32_t found = std::min(op.ranks(), panels.size);
+      const Ranked<T>* ranked = found ? screen.search(panels, queries, count, found) : nullptr;
+      const int64_t base = op.clouds.batch.span(own.cloud).base;
+      for (int lane = 0; lane < count; ++lane) {
+        write_row(op, own.start + selves[lane], base, ranked, found, lane, selves[lane]);
+      }
+    };
+  });
+}
+
 }  // namespace
 }  // namespace gtsops::GTSOPS_LEVEL
 
@@ -63,7 +92,9 @@ void run(const Knn<T>& op, Cpu<Level> cpu) {
   if (op.out.k() == 0) return;
   GTSOPS_LEVEL::prefer_huge_pages(op.out.index);
   GTSOPS_LEVEL::prefer_huge_pages(op.out.sq_distance);
-  with_dims(op.clouds.dims(), [&](auto dims) { GTSOPS_LEVEL::knn(op, dims, cpu.threads); });
+  if (op.is_screened()) return GTSOPS_LEVEL::screened_knn(op, cpu.threads);
+  with_metric(op.clouds.dims(), op.manhattan,
+              [&](auto dims) { GTSOPS_LEVEL::knn(op, dims, cpu.threads); });
 }
 
 GTSOPS_INSTANTIATE_CPU(Knn<float>);

@@ -1,6 +1,7 @@
 // A warp a query.
 #include "index/nearest_cuda.cuh"
 #include "knn/op.h"
+#include "screen/screen_cuda.cuh"
 
 namespace gtsops::cuda {
 namespace {
@@ -13,13 +14,15 @@ struct AllBut {
   GTSOPS_DEVICE bool rejects_all(const Box<T>&) const { return false; }
 };
 
-template <class T, class Dims, int Registers>
-GTSOPS_KERNEL knn_kernel(const Knn<T> op, const Forest<T> forest, const Dims dims) {
+// `Source` is a Forest or Shortlists.
+template <class T, class Dims, int Registers, class Source>
+GTSOPS_KERNEL knn_kernel(const Knn<T> op, const Source source, const Dims dims) {
+  constexpr bool kScreened = std::is_same_v<Source, Shortlists<T>>;
   int64_t row = warp_item();
   if (row >= op.queries.batch.rows) return;
   const Span own = op.queries.batch.span_of_row(row);
   const Span span = op.clouds.batch.span(own.cloud);
-  if (op.self_query) row = forest.row_in_order(own, row);
+  if constexpr (!kScreened) row = op.self_query ? source.row_in_order(own, row) : row;
 
   const int lane = lane_id();
   int64_t filled = 0;
@@ -33,7 +36,13 @@ GTSOPS_KERNEL knn_kernel(const Knn<T> op, const Forest<T> forest, const Dims dim
     for (Key<T> from = Key<T>::first(); filled < op.out.k();) {
       const int count = int(lesser<int64_t>(op.out.k() - filled, Registers * kWarpSize));
       Nearest<T, Dims, Registers, AllBut<T>> nearest(query, dims, count, from, filter);
-      traverse(forest, span, nearest);
+      if constexpr (kScreened) {
+        source.visit(span, row, op.queries.points[row], [&](bool real, Key<T> key) {
+          nearest.offer(real && key.index != filter.index, key);
+        });
+      } else {
+        traverse(source, span, nearest);
+      }
 #pragma unroll
       for (int r = 0; r < Registers; ++r) {
         const Key<T> key = nearest.ranked[r];
@@ -50,13 +59,14 @@ GTSOPS_KERNEL knn_kernel(const Knn<T> op, const Forest<T> forest, const Dims dim
   op.out.pad(row, filled + lane, kWarpSize);
 }
 
-template <class T, class Dims>
-void knn(const Knn<T>& op, const Forest<T>& forest, Dims dims, const Cuda& device) {
+template <class T, class Source, class Dims>
+void knn(const Knn<T>& op, const Source& source, Dims dims, const Cuda& device,
+         int shared_bytes = 0) {
   const int64_t others = op.out.k() - (op.self_query && op.include_self);
-  const auto kernel = others <= kWarpSize       ? knn_kernel<T, Dims, 1>
-                      : others <= 2 * kWarpSize ? knn_kernel<T, Dims, 2>
-                                                : knn_kernel<T, Dims, 4>;
-  launch(device, warp_for_each(op.queries.batch.rows), kernel, op, forest, dims);
+  const auto kernel = others <= kWarpSize       ? knn_kernel<T, Dims, 1, Source>
+                      : others <= 2 * kWarpSize ? knn_kernel<T, Dims, 2, Source>
+                                                : knn_kernel<T, Dims, 4, Source>;
+  launch(device, warp_for_each(op.queries.batch.rows, shared_bytes), kernel, op, source, dims);
 }
 
 }  // namespace
@@ -68,8 +78,13 @@ template <class T>
 void run(const Knn<T>& op, const Cuda& device) {
   if (op.out.k() == 0) return;
   if (!op.self_query) cuda::assert_valid(device, op.queries.batch);
+  if (op.is_screened()) {
+    const auto lists = cuda::screen(device, op.clouds, op.queries, op.self_query, op.ranks());
+    return cuda::knn(op, lists, op.clouds.dims(), device, lists.kSharedBytes);
+  }
   const cuda::Forest<T> forest = cuda::build_forest(device, op.clouds);
-  with_dims(op.clouds.dims(), [&](auto dims) { cuda::knn(op, forest, dims, device); });
+  with_metric(op.clouds.dims(), op.manhattan,
+              [&](auto dims) { cuda::knn(op, forest, dims, device); });
 }
 
 GTSOPS_INSTANTIATE_CUDA(Knn<float>);

@@ -18,6 +18,9 @@ struct LogPolar {
   Neighbors<T> out;
 };
 
+// Most centres finish within this many of their nearest points for each slot.
+inline constexpr int kCandidatesPerSlot = 3;
+
 // A pick blocks what lies within theta of its direction and nearer than its reach. `V` below is T,
 // or a vector of T, for which tests give a mask.
 template <class T>

@@ -1,33 +1,32 @@
 // Most centres finish within a few times k candidates. Those are fetched and walked for a leaf of
 // centres at once, a centre a lane; the others go on alone in DeepWalk.
-#include "index/nearest_cpu.h"
 #include "log_polar/deep_walk_cpu.h"
+#include "screen/screen_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
 constexpr int kLeavesPerTask = 4;
-constexpr int kCandidatesPerSlot = 3;
 constexpr int kMostCandidates = 256;  // Past this, ranking them costs more than pooling them.
 
 template <class T, class Dims>
 class PacketWalk {
  public:
-  PacketWalk(const LogPolar<T>& op, Dims dims)
+  PacketWalk(const LogPolar<T>& op, Dims dims, int32_t depth)
       : op_(op),
         cone_(op),
         dims_(dims),
-        depth_(int32_t(
-            std::min<int64_t>(round_up(kCandidatesPerSlot * op.out.k(), kLanes), kMostCandidates))),
-        nearest_(dims, depth_),
+        depth_(depth),
+        packet_(dims),
         picks_(int64_t{depth_} * pick_size()),
         deep_(op, dims) {}
 
-  void operator()(const Tree<T>& tree, int32_t number) {
+  // `ranked` has the leaf's nearest points, to this depth or to the end of the cloud.
+  void operator()(const Tree<T>& tree, int32_t number, const Ranked<T>* ranked) {
     const Leaf<T> leaf = tree.leaf(number);
     const Span& span = tree.span;
     const int32_t depth = std::min(depth_, tree.size);
-    const Ranked<T>* ranked = nearest_.search(tree, tree, number, depth);
+    packet_.load(tree, number);
     Mask taken[kMostCandidates];
     const int32_t walked = walk(span, ranked, depth, leaf.occupied(), taken);
 
@@ -69,7 +68,7 @@ class PacketWalk {
       const Vec<T> length = root(ranked[rank].sq_distance);
       for (int a = 0; a < dims_; ++a) {
         next[kUnit + a] =
-            (Vec<T>::gather(points + a, ranked[rank].index, dims_) - nearest_.packet()[a]) / length;
+            (Vec<T>::gather(points + a, ranked[rank].index, dims_) - packet_[a]) / length;
       }
       while (oldest < next && !((length < oldest[kReach]) & walking)) oldest += pick_size();
       Mask takers = walking & (length > T(0));
@@ -90,7 +89,7 @@ class PacketWalk {
   Cone<T> cone_;
   Dims dims_;
   int32_t depth_;
-  Nearest<T, Dims> nearest_;
+  Packet<T, Dims> packet_;
   Buffer<Vec<T>> picks_;
   DeepWalk<T, Dims> deep_;
 };
@@ -101,7 +100,40 @@ void log_polar(const LogPolar<T>& op, Dims dims, int threads) {
   prefer_huge_pages(op.out.sq_distance);
   const Forest<T> forest(op.clouds, threads);
   forest.for_each_absent_row([&](int64_t row) { op.out.pad(row, 0); });
-  forest.for_each_leaf(threads, kLeavesPerTask, [&] { return PacketWalk<T, Dims>(op, dims); });
+  const int32_t depth = int32_t(
+      std::min<int64_t>(round_up(kCandidatesPerSlot * op.out.k(), kLanes), kMostCandidates));
+  // `make_search()` gives a thread's function from (tree, leaf, count) to the ranked points.
+  const auto walk_leaves = [&](int64_t grain, auto make_search) {
+    forest.for_each_leaf(threads, grain, [&] {
+      return [&, walk = PacketWalk<T, Dims>(op, dims, depth), search = make_search()](
+                 const Tree<T>& tree, int32_t number) mutable {
+        walk(tree, number, search(tree, number, std::min(depth, tree.size)));
+      };
+    });
+  };
+  if constexpr (!std::is_same_v<Dims, ThreeDims>) {
+    if (prefers_screen(op.clouds)) {
+      const PerGroup<Panels<T>> all_panels = panels_of(op.clouds, threads);
+      return walk_leaves(all_panels.grain(op.clouds.batch.rows / kLanes), [&] {
+        return [&, panels_of = all_panels.reader(), screen = Screen<T>(dims, depth)](
+                   const Tree<T>& tree, int32_t number, int32_t count) mutable {
+          const Leaf<T> leaf = tree.leaf(number);
+          const T* centres[kLanes];
+          for_each_lane(leaf.occupied(), [&](int lane) {
+            centres[lane] = op.clouds.points[tree.span.start + leaf.index[lane]];
+          });
+          return screen.search(panels_of(tree.span.cloud), centres, count_lanes(leaf.occupied()),
+                               count);
+        };
+      });
+    }
+  }
+  walk_leaves(kLeavesPerTask, [&] {
+    return [nearest = Nearest<T, Dims>(dims, depth)](const Tree<T>& tree, int32_t number,
+                                                     int32_t count) mutable {
+      return nearest.search(tree, tree, number, count);
+    };
+  });
 }
 
 }  // namespace

@@ -1,10 +1,14 @@
 // A warp a centre. It fetches the next 32 candidates that no recent pick blocks, skipping boxes
 // inside blocked cones, and walks them a candidate a lane: each pick clears the others in one step.
+// With many axes, the first fetches come from a screened list, whatever blocks them.
 #include "index/nearest_cuda.cuh"
 #include "log_polar/op.h"
+#include "screen/screen_cuda.cuh"
 
 namespace gtsops::cuda {
 namespace {
+
+constexpr int kMostListedFetches = 8;
 
 // The unit vector from the centre to a point. With many axes it is worked out when asked.
 template <class T, class Dims>
@@ -76,9 +80,19 @@ struct RecentPicks {
   }
 };
 
+template <class T>
+struct Sources {
+  Forest<T> forest;
+  Shortlists<T> shortlists;
+  int listed_fetches;  // Whole fetches that the shortlists hold.
+
+  // Where the picks start in shared memory.
+  GTSOPS_INLINE int shared_bytes() const { return listed_fetches ? shortlists.kSharedBytes : 0; }
+};
+
 // Returns the number of slots filled.
 template <class T, class Dims>
-GTSOPS_DEVICE int64_t walk(const LogPolar<T>& op, const Forest<T>& forest, const Cone<T>& cone,
+GTSOPS_DEVICE int64_t walk(const LogPolar<T>& op, const Sources<T>& sources, const Cone<T>& cone,
                            Dims dims, const Span& span, int64_t row) {
   using Recent = RecentPicks<T, Dims>;
   const Point<T, Dims> centre(op.clouds.points[row]);
@@ -89,9 +103,13 @@ GTSOPS_DEVICE int64_t walk(const LogPolar<T>& op, const Forest<T>& forest, const
   const int64_t wanted = op.out.k() - first_slot;
   if (op.include_self && lane == 0) op.out.set(row, 0, span.base + row - span.start, 0);
 
-  Recent recent{cone, centre, dims,
-                shared_memory<Direction<T, Dims>>() + warp_id() * Recent::kRoom};
-  for (Key<T> from = Key<T>::first_above_zero(); recent.end < wanted;) {
+  auto* const picks = reinterpret_cast<Direction<T, Dims>*>(
+      shared_memory<char>() + kWarpsPerBlock * sources.shared_bytes());
+  Recent recent{cone, centre, dims, picks + warp_id() * Recent::kRoom};
+  int listed_fetches = std::is_same_v<Dims, ThreeDims> ? 0 : sources.listed_fetches;
+  // Points at the centre take up ranks in a list, so its fetches begin with them.
+  for (Key<T> from = listed_fetches ? Key<T>::first() : Key<T>::first_above_zero();
+       recent.end < wanted;) {
     const auto still_reaches = [&](T length) {
       return root(from.sq_distance()) < cone.reach(length);
     };
@@ -101,13 +119,23 @@ GTSOPS_DEVICE int64_t walk(const LogPolar<T>& op, const Forest<T>& forest, const
       ++recent.begin;
     }
     // The search stops sooner when few slots are left.
-    const int count = int(lesser<int64_t>(4 * (wanted - recent.end) - 3, kWarpSize));
+    const bool listed = listed_fetches > 0;
+    const int count =
+        listed ? kWarpSize : int(lesser<int64_t>(4 * (wanted - recent.end) - 3, kWarpSize));
     Nearest<T, Dims, 1, Recent> nearest(centre, dims, count, from, recent);
-    traverse(forest, span, nearest);
+    if (listed) {
+      sources.shortlists.visit(span, row, op.clouds.points[row],
+                               [&](bool real, Key<T> key) { nearest.offer(real, key); });
+    } else {
+      traverse(sources.forest, span, nearest);
+    }
 
     const Key<T> key = nearest.ranked[0];
-    bool live = lane < count && key.exists();
+    bool live = lane < count && key.exists() && key.bits > 0;
     const Direction<T, Dims> direction = direction_to(live ? key.index : 0, key.sq_distance());
+    for (int32_t i = recent.begin; listed && i < recent.end; ++i) {
+      live = live && !recent.blocks(recent[i], direction);
+    }
     // Picks that shared memory has no room for are read back from the output.
     for (int64_t slot = first_slot + forgotten - 1; slot >= first_slot; --slot) {
       const auto pick =
@@ -127,26 +155,35 @@ GTSOPS_DEVICE int64_t walk(const LogPolar<T>& op, const Forest<T>& forest, const
     }
     if (!nearest.limit().exists()) break;
     from = nearest.limit().successor();
+    if (listed && --listed_fetches == 0) from = greater(from, Key<T>::first_above_zero());
   }
   return first_slot + recent.end;
 }
 
 template <class T, class Dims>
-GTSOPS_KERNEL log_polar_kernel(const LogPolar<T> op, const Forest<T> forest, const Cone<T> cone,
+GTSOPS_KERNEL log_polar_kernel(const LogPolar<T> op, const Sources<T> sources, const Cone<T> cone,
                       const Dims dims) {
   if (warp_item() >= op.clouds.batch.rows) return;
   const Span span = op.clouds.batch.span_of_row(warp_item());
-  const int64_t row = forest.row_in_order(span, warp_item());
+  const int64_t row = sources.forest.row_in_order(span, warp_item());
   const int64_t filled =
-      takes_part(op.clouds, span, row, dims) ? walk(op, forest, cone, dims, span, row) : 0;
+      takes_part(op.clouds, span, row, dims) ? walk(op, sources, cone, dims, span, row) : 0;
   op.out.pad(row, filled + lane_id(), kWarpSize);
 }
 
 template <class T, class Dims>
 void log_polar(const LogPolar<T>& op, Dims dims, const Cuda& device) {
-  const int shared_bytes = RecentPicks<T, Dims>::kRoom * sizeof(Direction<T, Dims>);
+  Sources<T> sources{build_forest(device, op.clouds), {}, 0};
+  if (prefers_screen(op.clouds)) {
+    sources.listed_fetches = int(
+        lesser<int64_t>(ceil_div(kCandidatesPerSlot * op.out.k(), kWarpSize), kMostListedFetches));
+    sources.shortlists =
+        screen(device, op.clouds, op.clouds, true, sources.listed_fetches * kWarpSize);
+  }
+  const int shared_bytes =
+      sources.shared_bytes() + RecentPicks<T, Dims>::kRoom * sizeof(Direction<T, Dims>);
   launch(device, warp_for_each(op.clouds.batch.rows, shared_bytes), log_polar_kernel<T, Dims>, op,
-         build_forest(device, op.clouds), Cone<T>(op), dims);
+         sources, Cone<T>(op), dims);
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
 // A breadth-first search with a vertex a lane. A ring is the least hashes among the neighbours of
 // the ring before, and drawing those in order also drops repeats. Between rings, the vertices that
 // still have room are packed into full vectors again.
-#include <optional>
-
-#include "common/cpu/parallel.h"
+#include "common/cpu/per_group.h"
 #include "common/cpu/transpose.h"
 #include "rings/adjacency_cpu.h"
 
@@ -15,9 +13,7 @@ using Hash = RingHash<Words>;
 constexpr int kRun = Adjacency::kRun;
 constexpr int kMostVerticesAtOnce = 256;
 constexpr int kSlotsAtOnce = 8192;  // Which stay in the L1 cache.
-// Up to here, a thread builds its own adjacency sooner than it could fetch one from another core.
 constexpr int kMostVerticesUnshared = 32768;
-constexpr int kTasksPerThread = 4;
 
 class RingSearch {
  public:
@@ -201,23 +197,17 @@ class RingSearch {
 
 void rings(const Rings& op, int threads) {
   const Batch& batch = op.vertices;
-  const int64_t groups = count_groups(batch);
   // With no rows, the faces must still be checked.
-  const bool sharing = batch.longest > kMostVerticesUnshared || batch.rows == 0;
-  std::vector<std::optional<Adjacency>> shared(sharing ? groups : 0);
-  parallel_for(threads, shared.size(), 1, [&](int64_t group) { shared[group].emplace(op, group); });
-
+  const bool shared = batch.longest > kMostVerticesUnshared || batch.rows == 0;
+  const PerGroup<Adjacency> adjacencies(count_groups(batch), shared, threads,
+                                        [&](int64_t group) { return Adjacency(op, group); });
   prefer_huge_pages(op.index);
   const int32_t at_once = int32_t(std::clamp<int64_t>(
       round_up(kSlotsAtOnce / (op.index.width + 1), kLanes), kLanes, kMostVerticesAtOnce));
-  // Long tasks keep threads to different groups.
-  const int64_t grain = groups > 1 ? 1 + batch.rows / at_once / threads / kTasksPerThread : 1;
-  for_each_run_of_rows(batch, threads, at_once, grain, [&] {
-    return [&, search = RingSearch(op, at_once), own = std::optional<Adjacency>(),
-            owned = int64_t{-1}](const Span& span, int32_t begin, int32_t end) mutable {
-      const int64_t group = batch.packed ? 0 : span.cloud;
-      if (!sharing && std::exchange(owned, group) != group) own.emplace(op, group);
-      search(sharing ? *shared[group] : *own, span, begin, end);
+  for_each_run_of_rows(batch, threads, at_once, adjacencies.grain(batch.rows / at_once), [&] {
+    return [&, search = RingSearch(op, at_once), adjacency_of = adjacencies.reader()](
+               const Span& span, int32_t begin, int32_t end) mutable {
+      search(adjacency_of(batch.packed ? 0 : span.cloud), span, begin, end);
     };
   });
 }

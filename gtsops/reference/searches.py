@@ -9,11 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gtsops._arguments import Lengths, widen
+from gtsops._knn import Metric
 from gtsops._neighbors import Neighbors
 from gtsops.reference.clouds import centre_chunks, clouds_in, sq_length, sum_over_axes
 
 # (offsets, squared distances, eligible), each sorted for every centre -> which to take
 Choose = Callable[[Tensor, Tensor, Tensor], Tensor]
+Measure = Callable[[Tensor], Tensor]  # From offsets to distances.
 
 
 def knn(
@@ -24,10 +26,35 @@ def knn(
     lengths: Lengths = None,
     query_lengths: Lengths = None,
     include_self: bool = True,
+    metric: Metric = "euclidean",
     rows: Tensor | None = None,
 ) -> Neighbors:
     """`rows` asks for only those queries of a single `(N, D)` cloud."""
-    return _search(points, k, query, lengths, query_lengths, include_self, None, rows)
+    if metric == "cosine":
+        points, query = _directions(points), None if query is None else _directions(query)
+    measure = _manhattan_length if metric == "manhattan" else sq_length
+    found = _search(points, k, query, lengths, query_lengths, include_self, None, rows, measure)
+    return Neighbors(found.index, found.sq_distance / 2) if metric == "cosine" else found
+
+
+def _manhattan_length(offsets: Tensor) -> Tensor:
+    return sum_over_axes(offsets.abs())
+
+
+def _directions(points: Tensor) -> Tensor:
+    """Unit vectors. Zero gets an axis of its own, at a right angle to all the others."""
+    finite = points.isfinite().all(-1, keepdim=True)
+    points = widen(points).where(finite, 0)
+    largest = points.detach().abs().amax(-1, keepdim=True)
+    scaled = torch.cat((points / largest.where(largest > 0, math.inf), largest == 0), -1)
+    sq_norm = sq_length(scaled)[..., None]
+    length = _exact_root(sq_norm) + (sq_norm.sqrt() - sq_norm.sqrt().detach())
+    return (scaled / length).where(finite, math.nan)
+
+
+def _exact_root(values: Tensor) -> Tensor:
+    """torch's square root is not always correctly rounded on the CPU."""
+    return torch.from_numpy(np.sqrt(values.detach().cpu().numpy())).to(values.device)
 
 
 def radius_neighbors(
@@ -83,8 +110,7 @@ def log_polar_neighbors(
     cos_theta = math.cos(theta) if theta > 0 else math.inf
 
     def walk(offsets: Tensor, sq_distance: Tensor, eligible: Tensor) -> Tensor:
-        # torch's square root is not always correctly rounded on the CPU.
-        length = torch.from_numpy(np.sqrt(sq_distance.cpu().numpy())).to(offsets.device)
+        length = _exact_root(sq_distance)
         unit = offsets / length[..., None]
         centres = torch.arange(len(length), device=length.device)
         live = eligible & (length > 0)
@@ -108,6 +134,7 @@ def _search(
     include_self: bool,
     choose: Choose | None,
     rows: Tensor | None,
+    measure: Measure = sq_length,
 ) -> Neighbors:
     own = query is None
     if query is None:
@@ -125,7 +152,7 @@ def _search(
         for chunk in centre_chunks(queries, cloud, rows, points.device):
             centres = flat_query[chunk].detach()
             offsets = candidates - centres[:, None]
-            sq_distance, order = sq_length(offsets).sort(stable=True)
+            sq_distance, order = measure(offsets).sort(stable=True)
             finite = centres.isfinite().all(-1, keepdim=True)
             taken = finite & candidates.isfinite().all(-1)[order]
             itself = chunk[:, None] - queries.rows.start
@@ -144,10 +171,11 @@ def _search(
     shape = (*query.shape[:-1], k)
     if rows is not None:
         found, index, flat_query, shape = found[rows], index[rows], flat_query[rows], (len(rows), k)
-    return Neighbors(index.view(shape), _sq_distances(flat_points, flat_query, found).view(shape))
+    distances = _distances(flat_points, flat_query, found, measure)
+    return Neighbors(index.view(shape), distances.view(shape))
 
 
-def _sq_distances(points: Tensor, query: Tensor, found: Tensor) -> Tensor:
+def _distances(points: Tensor, query: Tensor, found: Tensor, measure: Measure) -> Tensor:
     centre, slot = (found >= 0).nonzero(as_tuple=True)
-    values = sq_length(points[found[centre, slot]] - query[centre])
+    values = measure(points[found[centre, slot]] - query[centre])
     return points.new_full(found.shape, math.inf).index_put((centre, slot), values)

@@ -1,0 +1,64 @@
+// The nearest points of 16 queries by screening. See margins.h.
+#pragma once
+
+#include "common/cpu/per_group.h"
+#include "index/nearest_cpu.h"
+#include "screen/margins.h"
+
+namespace gtsops::GTSOPS_LEVEL {
+
+// One cloud's centred points, transposed in panels for the matrix product.
+template <class T>
+class Panels {
+ public:
+  static constexpr int kWidth = 4 * kLanes;
+
+  Panels(const Clouds<T>& clouds, int64_t cloud);
+
+  // Writes the point's rounded coordinates times `factor`.
+  Norm round(const T* point, float factor, float* out) const;
+
+  const T* points;
+  int dims;
+  Margins margins;
+  int32_t size = 0;  // Finite points.
+  int32_t columns;   // All the points, in whole panels.
+  Buffer<T> centre;
+  Buffer<float> values;  // [panel][axis][column]
+  Buffer<float> low, width;
+};
+
+template <class T>
+PerGroup<Panels<T>> panels_of(const Clouds<T>& clouds, int threads) {
+  constexpr int64_t kMostValuesUnshared = 1 << 19;
+  const Batch& batch = clouds.batch;
+  return {batch.clouds, batch.rows * clouds.dims() > batch.clouds * kMostValuesUnshared, threads,
+          [&](int64_t cloud) { return Panels<T>(clouds, cloud); }};
+}
+
+template <class T>
+class Screen {
+ public:
+  Screen(int dims, int32_t most);
+
+  // As `Nearest::search`, for finite queries in the first `lanes` lanes. The others name point 0.
+  const Ranked<T>* search(const Panels<T>& panels, const T* const* queries, int lanes,
+                          int32_t count);
+
+ private:
+  void multiply(const Panels<T>& panels, int rows);
+  float high_score_of_rank(const Panels<T>& panels, const float* scores, int32_t count);
+  void measure(const Panels<T>& panels, const T* query, int32_t survivors);
+  void rank(int32_t survivors, int32_t count, int lane);
+
+  Buffer<float> queries_;
+  Buffer<Ranked<T>> ranked_;
+  Buffer<Vec<float>> minima_;
+  int64_t room_ = 0;  // In each of the following, for one query.
+  Buffer<float> scores_;
+  Buffer<int32_t> survivors_;
+  Buffer<T> sq_distances_;
+  std::vector<std::pair<T, int32_t>> sorted_;
+};
+
+}  // namespace gtsops::GTSOPS_LEVEL
