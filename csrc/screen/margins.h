@@ -2,7 +2,7 @@
 // the pairs, and only the few that it cannot rule out are measured exactly.
 //
 // For rounded points p and q, let S be |p|^2 + |q|^2 - 2 p.q as computed, and n be |p|^2 + |q|^2.
-// Rounding the coordinates by a share r moves their distance d by e <= r (|p| + |q|), and
+// Rounding each by a share r of its length moves their distance d by e <= r (|p| + |q|), and
 // 2 d e <= s d^2 + e^2 / s for any s. With s = 16 r, and up to one common factor, the squared
 // distance that the search orders by lies between S - margin n and stretch (S + margin n).
 #pragma once
@@ -11,13 +11,13 @@
 
 namespace gtsops {
 
-// Boxes win while they prune, which takes more points for each further axis.
+// Boxes win on large clouds with few axes, all the more as real data lie near a surface.
 template <class T>
 bool prefers_screen(const Clouds<T>& clouds) {
-  constexpr int kFewestAxes = 6, kAlways = 16, kMostAxes = 65536;  // The margins assume the last.
+  constexpr int kFewestAxes = 8, kAlways = 32, kMostAxes = 65536;  // The margins assume the last.
   const int dims = clouds.dims();
   if (dims < kFewestAxes || dims > kMostAxes) return false;
-  return dims >= kAlways || clouds.batch.rows <= clouds.batch.clouds * 16 << dims;
+  return dims >= kAlways || clouds.batch.rows <= clouds.batch.clouds * 512 << dims / 4;
 }
 
 // A median of samples, which neither an offset nor an outlier takes far from the cloud.
@@ -44,11 +44,12 @@ struct Norm {
 
 class Margins {
  public:
-  // The relative errors of a rounded coordinate, and of each step of a sum.
-  Margins(int dims, float coordinate_error, float sum_error)
-      : margin_((4 * dims + 16) * sum_error + coordinate_error / 4),
-        stretch_(1 + 2.5f * (16 * coordinate_error + (dims + 2) * 0x1p-23f)),
-        underflow_((8 * dims + 32) * 0x1p-126f) {}
+  static constexpr float kLeastSqNorm = 0x1p-100f;
+
+  // The relative errors of a rounded point, and of each step of a sum.
+  Margins(int dims, float point_error, float sum_error)
+      : margin_((4 * dims + 16) * sum_error + point_error / 4),
+        stretch_(1 + 2.5f * (16 * point_error + (dims + 2) * 0x1p-23f)) {}
 
   GTSOPS_INLINE Norm of(float sq_norm) const {
     return {sq_norm * (1 - margin_), sq_norm * (2 * margin_)};
@@ -57,11 +58,14 @@ class Margins {
   // If k points have high scores up to `high`, the k nearest have low scores up to the result.
   GTSOPS_INLINE float threshold(float high, const Norm& query) const {
     if (query.width == kInfinity<float>) return kInfinity<float>;
-    return (high + query.low + query.width) * stretch_ - query.low + underflow_;
+    return (high + query.low + query.width) * stretch_ - query.low + kUnderflow;
   }
 
  private:
-  float margin_, stretch_, underflow_;
+  // Covers products that underflow, and points within kLeastSqNorm that are rounded to zero.
+  static constexpr float kUnderflow = 0x1p-80f;
+
+  float margin_, stretch_;
 };
 
 }  // namespace gtsops

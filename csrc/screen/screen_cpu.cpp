@@ -9,11 +9,28 @@ constexpr int kPanel = Panels<float>::kWidth;
 constexpr int kTileRows = 4;
 constexpr int kTileRegisters = kRegisterBytes == 64 ? 4 : 2;  // The sums take half of them all.
 constexpr int kMostRankedByCounting = 128;
+constexpr float kLength = 32000;  // Of a rounded point in its unit, so that no product overflows.
 
 // The nearest points mostly fall in different groups if there are this many for each.
 constexpr int kGroupsPerRank = 2;
 
-int64_t panels_of_groups(int64_t count) { return ceil_div(kGroupsPerRank * count, kPanel); }
+// A bitonic network on each lane. `count` is a power of two.
+void sort_lanes(Vec<float>* values, int64_t count) {
+  const auto order = [](Vec<float>& first, Vec<float>& second) {
+    const Vec<float> least = lesser(first, second);
+    second = greater(first, second);
+    first = least;
+  };
+  for (int64_t half = 1; half < count; half *= 2) {
+    for (int64_t step = half; step > 0; step /= 2) {
+      const int64_t partner = step == half ? 2 * half - 1 : step;
+      for (int64_t pair = 0; pair < count / 2; ++pair) {
+        const int64_t i = pair + (pair & -step);
+        order(values[i], values[i ^ partner]);
+      }
+    }
+  }
+}
 
 }  // namespace
 
@@ -21,54 +38,65 @@ template <class T>
 Panels<T>::Panels(const Clouds<T>& clouds, int64_t cloud)
     : points(clouds.points[clouds.batch.start(cloud)]),
       dims(clouds.dims()),
-      margins(dims, 0x1p-23f, 0x1p-24f),
+      pairs(int(ceil_div(dims, 2))),
+      margins(dims, 0.52f * root(float(dims)) / kLength, 0x1p-24f),
       columns(int32_t(round_up(clouds.batch.size(cloud), kWidth))),
       centre(dims),
-      values(int64_t{columns} * dims),
+      values(int64_t{columns} * pairs),
       low(columns),
-      width(columns) {
+      width(columns),
+      unit(columns) {
   const Span span = clouds.batch.span(cloud);
   for (int axis = 0; axis < dims; ++axis) centre[axis] = centre_along(axis, clouds.points, span);
-  const int64_t stride = round_up(dims, kLanes);
-  std::vector<float> rows(kLanes * stride);
+  const int64_t stride = round_up(pairs, kLanes);
+  std::vector<int32_t> rows(kLanes * stride);
   for (int64_t first = 0; first < columns; first += kLanes) {
     for (int64_t lane = 0, i = first; lane < kLanes; ++lane, ++i) {
-      const Norm norm =
-          i < span.size ? round(points + i * dims, 1, &rows[lane * stride]) : Norm::absent();
-      low[i] = norm.low;
-      width[i] = norm.width;
-      size += norm.low == norm.low;
+      int16_t* const row = reinterpret_cast<int16_t*>(&rows[lane * stride]);
+      const Rounded point =
+          i < span.size ? round(points + i * dims, row) : Rounded{Norm::absent(), 0};
+      low[i] = point.norm.low;
+      width[i] = point.norm.width;
+      unit[i] = point.unit;
+      size += low[i] == low[i];
     }
-    float* const out = &values[first / kWidth * kWidth * dims + first % kWidth];
-    for (int axis = 0; axis < dims; axis += kQuad) {
-      Vec<float> quad[kQuad];
-      load_columns([&](int lane) { return &rows[lane * stride + axis]; }, quad);
-      for (int i = 0; i < std::min(kQuad, dims - axis); ++i)
-        quad[i].store(out + (axis + i) * kWidth);
+    int32_t* const out = &values[first / kWidth * kWidth * pairs + first % kWidth];
+    for (int pair = 0; pair < pairs; pair += kQuad) {
+      Indices quad[kQuad];
+      load_columns([&](int lane) { return &rows[lane * stride + pair]; }, quad);
+      for (int i = 0; i < std::min(kQuad, pairs - pair); ++i)
+        quad[i].store(out + (pair + i) * kWidth);
     }
   }
 }
 
 template <class T>
-GTSOPS_INLINE Norm Panels<T>::round(const T* point, float factor, float* __restrict out) const {
-  float sq_norm = 0;
+GTSOPS_INLINE Rounded Panels<T>::round(const T* point, int16_t* __restrict out) const {
   const T* const middle = centre.data();
-#pragma omp simd reduction(+ : sq_norm)
+  const auto centred = [&](int axis) { return float(point[axis] - middle[axis]); };
+  float rough = 0;
+#pragma omp simd reduction(+ : rough)
+  for (int axis = 0; axis < dims; ++axis) rough += centred(axis) * centred(axis);
+  if (!Norm::is_tame(rough)) return {all_finite(point, dims) ? Norm::wild() : Norm::absent(), 0};
+  if (rough < Margins::kLeastSqNorm) return {margins.of(0), 0};
+
+  const float scale = kLength / root(rough), step = 1 / scale;
+  int32_t sq_length = 0;
   for (int axis = 0; axis < dims; ++axis) {
-    const float value = float(point[axis] - middle[axis]);
-    sq_norm += value * value;
-    out[axis] = value * factor;
+    // This sum leaves the nearest integer in the low bits.
+    out[axis] = int16_t(bit_cast<int32_t>(centred(axis) * scale + 0x1.8p23f));
+    sq_length += out[axis] * out[axis];
   }
-  if (Norm::is_tame(sq_norm)) return margins.of(sq_norm);
-  std::fill_n(out, dims, 0.0f);
-  return all_finite(point, dims) ? Norm::wild() : Norm::absent();
+  return {margins.of(float(sq_length) * step * step), step};
 }
 
 template <class T>
 Screen<T>::Screen(int dims, int32_t most)
-    : queries_(int64_t{kLanes} * dims),
+    : queries_(kLanes * ceil_div(dims, 2)),
       ranked_(most),
-      minima_(panels_of_groups(most) * kPanel / kLanes) {}
+      groups_(std::max<int64_t>(int64_t{kGroupsPerRank} << ceil_log2(most), kPanel)),
+      minima_(kLanes * groups_),
+      sorted_minima_(groups_) {}
 
 template <class T>
 const Ranked<T>* Screen<T>::search(const Panels<T>& panels, const T* const* queries, int lanes,
@@ -80,22 +108,24 @@ const Ranked<T>* Screen<T>::search(const Panels<T>& panels, const T* const* quer
     sq_distances_ = Buffer<T>(room_);
   }
   const int rows = int(round_up(lanes, kTileRows));
-  Norm norms[kLanes];
+  Rounded rounded[kLanes];
   for (int lane = 0; lane < rows; ++lane) {
-    norms[lane] = panels.round(queries[std::min(lane, lanes - 1)], -2,
-                               &queries_[int64_t{lane} * panels.dims]);
+    rounded[lane] = panels.round(queries[std::min(lane, lanes - 1)],
+                                 reinterpret_cast<int16_t*>(&queries_[lane * panels.pairs]));
   }
-  multiply(panels, rows);
+  std::fill_n(minima_.data(), kLanes * groups_, kInfinity<float>);
+  multiply(panels, rounded, rows);
+  const Vec<float> high_scores = high_scores_of_rank(count);
   std::fill_n(ranked_.data(), count, Ranked<T>{0, 0});
 
   for (int lane = 0; lane < lanes; ++lane) {
     const float* const scores = &scores_[lane * room_];
-    const Vec<float> threshold =
-        panels.margins.threshold(high_score_of_rank(panels, scores, count), norms[lane]);
+    const Vec<float> threshold = panels.margins.threshold(high_scores[lane], rounded[lane].norm);
     int32_t* end = survivors_.data();
     Indices numbers = lane_numbers();
-    for (int32_t first = 0; first < panels.columns; first += kLanes, numbers = numbers + kLanes) {
+    for (int32_t first = 0, columns = panels.columns; first < columns; first += kLanes) {
       end = numbers.compress(Vec<float>::load(scores + first) <= threshold, end);
+      numbers = numbers + kLanes;
     }
     const int32_t survivors = int32_t(end - survivors_.data());
     Indices(survivors_[0]).store(end);
@@ -106,67 +136,55 @@ const Ranked<T>* Screen<T>::search(const Panels<T>& panels, const T* const* quer
 }
 
 template <class T>
-__attribute__((noinline)) void Screen<T>::multiply(const Panels<T>& panels, int rows) {
-  using R = Register<float>;
-  const int64_t dims = panels.dims;
+__attribute__((noinline)) void Screen<T>::multiply(const Panels<T>& panels, const Rounded* rounded,
+                                                   int rows) {
+  using R = Register<int32_t>;
+  using F = Register<float>;
+  const int64_t pairs = panels.pairs;
   for (int64_t column = 0; column < panels.columns; column += kTileRegisters * R::kWidth) {
-    const float* const panel = &panels.values[column / kPanel * kPanel * dims + column % kPanel];
+    const int32_t* const panel = &panels.values[column / kPanel * kPanel * pairs + column % kPanel];
     for (int row = 0; row < rows; row += kTileRows) {
-      const float* const queries = &queries_[row * dims];
-      R::Raw sums[kTileRows][kTileRegisters];
-  GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
-        const R::Raw low = R::load(&panels.low[column + r * R::kWidth]);
-        GTSOPS_UNROLL for (int i = 0; i < kTileRows; ++i) sums[i][r] = low;
-      }
-      for (int64_t axis = 0; axis < dims; ++axis) {
+      const int32_t* const queries = &queries_[row * pairs];
+      R::Raw sums[kTileRows][kTileRegisters] = {};
+      for (int64_t pair = 0; pair < pairs; ++pair) {
         R::Raw values[kTileRegisters];
-        GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
-          values[r] = R::load(panel + axis * kPanel + r * R::kWidth);
+  GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
+          values[r] = R::load(panel + pair * kPanel + r * R::kWidth);
         }
         GTSOPS_UNROLL for (int i = 0; i < kTileRows; ++i) {
-          const R::Raw query = R::splat(queries[i * dims + axis]);
+          const R::Raw query = R::splat(queries[i * pairs + pair]);
           GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
-            sums[i][r] = R::multiply_add(query, values[r], sums[i][r]);
+            sums[i][r] += R::dot_halves(query, values[r]);
           }
         }
       }
-      GTSOPS_UNROLL for (int i = 0; i < kTileRows; ++i) {
-        GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
-          R::store(&scores_[(row + i) * room_ + column + r * R::kWidth], sums[i][r]);
+      float* const scores = &scores_[row * room_ + column];
+      float* const minima = &minima_[row * groups_ + (column & (groups_ - 1))];
+      const int64_t room = room_, groups = groups_;
+      GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
+        const F::Raw low = F::load(&panels.low[column + r * R::kWidth]);
+        const F::Raw width = F::load(&panels.width[column + r * R::kWidth]);
+        const F::Raw unit = F::load(&panels.unit[column + r * R::kWidth]) * -2;
+        GTSOPS_UNROLL for (int i = 0; i < kTileRows; ++i) {
+          const F::Raw dots = __builtin_convertvector(sums[i][r], F::Raw) * rounded[row + i].unit;
+          const F::Raw score = F::multiply_add(dots, unit, low);
+          F::store(scores + i * room + r * R::kWidth, score);
+          float* const least = minima + i * groups + r * R::kWidth;
+          F::store(least, F::lesser(score + width, F::load(least)));
         }
       }
     }
   }
 }
 
-// A high score that `count` points do not exceed: that rank among the minima of groups.
+// For each query, a high score that `count` points do not exceed.
 template <class T>
-GTSOPS_INLINE float Screen<T>::high_score_of_rank(const Panels<T>& panels, const float* scores,
-                                                  int32_t count) {
-  constexpr int kVectors = kPanel / kLanes;
-  const int64_t groups = panels_of_groups(count) * kPanel;
-  for (int64_t group = 0; group < groups; group += kPanel) {
-    Vec<float> least[kVectors];
-    std::fill_n(least, kVectors, kInfinity<float>);
-    for (int64_t first = group; first < panels.columns; first += groups) {
-      GTSOPS_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const int64_t at = first + v * kLanes;
-        least[v] = lesser(Vec<float>::load(scores + at) + Vec<float>::load(&panels.width[at]), least[v]);
-      }
-    }
-    std::copy_n(least, kVectors, &minima_[group / kLanes]);
+GTSOPS_INLINE Vec<float> Screen<T>::high_scores_of_rank(int32_t count) {
+  for (int64_t group = 0; group < groups_; group += kQuad) {
+    load_columns([&](int lane) { return &minima_[lane * groups_ + group]; }, &sorted_minima_[group]);
   }
-  float* const minima = &minima_[0][0];
-  if (groups > kMostRankedByCounting) {
-    std::nth_element(minima, minima + count - 1, minima + groups);
-    return minima[count - 1];
-  }
-  Vec<float> best(-kInfinity<float>);
-  for (int v = 0; v < groups / kLanes; ++v) {
-    const Mask not_past = rank_among(minima_[v], minima, int(groups)) < float(count);
-    best = greater(select(not_past, minima_[v], best), best);
-  }
-  return best.max();
+  sort_lanes(sorted_minima_.data(), groups_);
+  return sorted_minima_[count - 1];
 }
 
 // A survivor a lane, so that axes are summed in the order of every other search.

@@ -7,7 +7,14 @@
 
 namespace gtsops::GTSOPS_LEVEL {
 
-// One cloud's centred points, transposed in panels for the matrix product.
+// A rounded point is 16-bit integers times a unit of its own. Processors multiply those twice as
+// fast as floats, and add them exactly.
+struct Rounded {
+  Norm norm;
+  float unit;
+};
+
+// One cloud's centred and rounded points, transposed in panels for the matrix product.
 template <class T>
 class Panels {
  public:
@@ -15,17 +22,17 @@ class Panels {
 
   Panels(const Clouds<T>& clouds, int64_t cloud);
 
-  // Writes the point's rounded coordinates times `factor`.
-  Norm round(const T* point, float factor, float* out) const;
+  // Writes `dims` integers.
+  Rounded round(const T* point, int16_t* out) const;
 
   const T* points;
-  int dims;
+  int dims, pairs;
   Margins margins;
   int32_t size = 0;  // Finite points.
   int32_t columns;   // All the points, in whole panels.
   Buffer<T> centre;
-  Buffer<float> values;  // [panel][axis][column]
-  Buffer<float> low, width;
+  Buffer<int32_t> values;  // [panel][pair of axes][column]
+  Buffer<float> low, width, unit;
 };
 
 template <class T>
@@ -46,14 +53,16 @@ class Screen {
                           int32_t count);
 
  private:
-  void multiply(const Panels<T>& panels, int rows);
-  float high_score_of_rank(const Panels<T>& panels, const float* scores, int32_t count);
+  void multiply(const Panels<T>& panels, const Rounded* queries, int rows);
+  Vec<float> high_scores_of_rank(int32_t count);
   void measure(const Panels<T>& panels, const T* query, int32_t survivors);
   void rank(int32_t survivors, int32_t count, int lane);
 
-  Buffer<float> queries_;
+  std::vector<int32_t> queries_;
   Buffer<Ranked<T>> ranked_;
-  Buffer<Vec<float>> minima_;
+  int64_t groups_;        // Of points, which each keep their least high score.
+  Buffer<float> minima_;  // [query][group]
+  Buffer<Vec<float>> sorted_minima_;
   int64_t room_ = 0;  // In each of the following, for one query.
   Buffer<float> scores_;
   Buffer<int32_t> survivors_;

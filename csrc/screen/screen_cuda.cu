@@ -6,8 +6,7 @@
 namespace gtsops::cuda {
 namespace {
 
-constexpr Blocks kQueryBlocks{4};
-constexpr int kQueries = 1 << kQueryBlocks.bits;
+constexpr int kQueryBits = 4, kQueries = 1 << kQueryBits;
 constexpr int kProducts = 8;  // Side by side, 8 points each.
 constexpr int kColumns = 8 * kProducts;
 constexpr int kAxesAtOnce = 16;
@@ -135,10 +134,11 @@ GTSOPS_DEVICE float bound_of_rank(const float (&values)[2 * kProducts], int rank
 }
 
 GTSOPS_KERNEL screen_kernel(const Screening op) {
-  if (warp_item() >= kQueryBlocks.count(op.queries)) return;
-  const Span own = kQueryBlocks.span_of(op.queries, warp_item());
+  const Blocks blocks{kQueryBits};
+  if (warp_item() >= blocks.count(op.queries)) return;
+  const Span own = blocks.span_of(op.queries, warp_item());
   const Span span = op.clouds.span(own.cloud);
-  const int64_t first = kQueryBlocks.first_position(own, warp_item());
+  const int64_t first = blocks.first_position(own, warp_item());
   if (first >= own.size) return;
   const int64_t last = own.start + own.size - 1, upper = own.start + first + mma_row();
   const int64_t rows[2] = {lesser(upper, last), lesser(upper + 8, last)};
@@ -212,7 +212,7 @@ Shortlists<T> screen(const Cuda& device, const Clouds<T>& clouds, const Clouds<T
                      room,
                      device.allocate<int32_t>(queries.batch.rows),
                      device.allocate<int32_t>(queries.batch.rows * room)};
-  launch(device, warp_for_each(kQueryBlocks.count(queries.batch), kQueries * sizeof(int32_t)),
+  launch(device, warp_for_each(Blocks{kQueryBits}.count(queries.batch), kQueries * sizeof(int32_t)),
          screen_kernel, op);
   return {clouds.points, room, op.sizes, op.lists};
 }

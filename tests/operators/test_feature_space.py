@@ -29,14 +29,14 @@ def test_awkward_clouds(device, search, shape, dtype):
 
 
 @each_search
-@pytest.mark.parametrize("dims", [5, 6, 15, 16, 17, 33, 130])
+@pytest.mark.parametrize("dims", [7, 8, 15, 16, 17, 33, 130])
 def test_axes_around_the_route_and_its_tiles(device, search, dims):
     assert_matches_twin(device, search, gradients=True, points=activations(70, dims), k=12)
 
 
-@pytest.mark.parametrize("size", [1024, 1025])
+@pytest.mark.parametrize("size", [2048, 2049])
 def test_sizes_around_the_route(device, size):
-    assert_matches_twin(device, knn, points=uniform(size, 6), query=uniform(20, 6), k=4)
+    assert_matches_twin(device, knn, points=uniform(size, 8), query=uniform(20, 8), k=4)
 
 
 @pytest.mark.parametrize("k", [1, 31, 32, 33, 64, 65, 128, 129, 299, 300, 301])
@@ -92,7 +92,7 @@ def test_a_cloud_that_threads_share(device):
 @given(
     sizes=st.lists(st.integers(0, 70), max_size=3),
     k=st.integers(1, 40),
-    dims=st.integers(6, 20),
+    dims=st.integers(7, 20),
     form=st.sampled_from(["padded", "packed"]),
     include_self=st.booleans(),
     dtype=precisions,

@@ -37,6 +37,16 @@ def test_knn(device, dtype, dims, k, form):
 
 
 @each_precision
+@pytest.mark.parametrize("k", [9, 40, 131])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_knn_with_many_axes(device, dtype, k, metric):
+    def cloud(size):
+        return {"points": uniform(size, 35), "query": uniform(18, 35)}
+
+    assert_right(device, knn, cloud, (k + 28, 0, 5), "packed", dtype, k=k, metric=metric)
+
+
+@each_precision
 @pytest.mark.parametrize("form", ["padded", "packed"])
 def test_sorted_chunks_and_upper_boxes(device, dtype, form):
     def cloud(size):
@@ -46,7 +56,7 @@ def test_sorted_chunks_and_upper_boxes(device, dtype, form):
 
 
 @each_precision
-@each_dims
+@pytest.mark.parametrize("dims", [3, 4, 9], ids=["three axes", "any axes", "screened"])
 def test_log_polar(device, dtype, dims):
     def cloud(size):
         return {"points": uniform(size, dims)}

@@ -92,6 +92,17 @@ struct Register {
     return a * b + c;
   }
 
+  // Each lane holds two 16-bit integers. Gives the sum of their products.
+  static GTSOPS_INLINE Raw dot_halves(Raw a, Raw b) {
+#ifdef GTSOPS_MM
+    using Native = decltype(GTSOPS_MM(set1_epi32)(0));
+    return Raw(GTSOPS_MM(madd_epi16)(Native(a), Native(b)));
+#else
+    using Words = typename Register<uint32_t>::Raw;
+    return (Raw(Words(a) << 16) >> 16) * (Raw(Words(b) << 16) >> 16) + (a >> 16) * (b >> 16);
+#endif
+  }
+
   static GTSOPS_INLINE bool finite(Raw values) {
     if constexpr (Bytes == kRegisterBytes) {
       return compare<kEqual>(values * 0, Raw{}) == (1u << kWidth) - 1;
