@@ -4,6 +4,11 @@
 namespace gtsops {
 
 void bind_knn(py::module_&);
+void bind_radius(py::module_&);
+void bind_farthest(py::module_&);
+void bind_group(py::module_&);
+void bind_reduce(py::module_&);
+void bind_interpolate(py::module_&);
 void bind_log_polar(py::module_&);
 void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
@@ -40,6 +45,11 @@ PYBIND11_MODULE(_core, module) {
   module.attr("cuda_archs") = GTSOPS_CUDA_ARCHS;
   module.attr("cuda_toolkit") = GTSOPS_CUDA_TOOLKIT;
   bind_knn(module);
+  bind_radius(module);
+  bind_farthest(module);
+  bind_group(module);
+  bind_reduce(module);
+  bind_interpolate(module);
   bind_log_polar(module);
   bind_rings(module);
   bind_geoconv(module);

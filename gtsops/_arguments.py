@@ -24,7 +24,7 @@ def widen(tensor: Tensor) -> Tensor:
     return tensor.float() if tensor.dtype in _HALF_TYPES else tensor
 
 
-def kernel_input(name: str, tensor: Tensor) -> Tensor:
+def refuse_tangent(name: str, tensor: Tensor) -> None:
     check_tensor(name, tensor)
     # The dispatcher would drop a tangent without a word.
     if forward_ad.unpack_dual(tensor).tangent is not None:
@@ -32,6 +32,10 @@ def kernel_input(name: str, tensor: Tensor) -> Tensor:
             f"{name} has a tangent, but gtsops operators have no forward-mode derivatives; "
             "those in gtsops.reference do"
         )
+
+
+def kernel_input(name: str, tensor: Tensor) -> Tensor:
+    refuse_tangent(name, tensor)
     return widen(tensor)
 
 

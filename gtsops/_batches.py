@@ -44,6 +44,14 @@ def check_lengths(
         raise ValueError(f"{name} must be on the CPU or on {device}; got {lengths.device}")
 
 
+def check_same_clouds(clouds: int, query_clouds: int) -> None:
+    if clouds != query_clouds:
+        raise ValueError(
+            "lengths and query_lengths must give the same number of clouds; "
+            f"got {clouds} and {query_clouds}"
+        )
+
+
 def move_small(name: str, tensor: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
     """Moves an argument that users may leave on the host, without a wait."""
     # A captured copy would read the host's memory at each replay, long after it was freed.

@@ -13,7 +13,7 @@ from gtsops._arguments import (
     kernel_input,
     lengths_tensor,
 )
-from gtsops._batches import check_lengths, clouds_of, count_clouds
+from gtsops._batches import check_lengths, check_same_clouds, clouds_of, count_clouds
 from gtsops._library import define
 from gtsops._neighbors import Neighbors, as_neighbors, distance_backward, empty_neighbors
 
@@ -52,7 +52,7 @@ def knn(
     )
 
 
-def _allocate(
+def allocate_search(
     points: Tensor,
     query: Tensor | None,
     lengths: Tensor | None,
@@ -75,13 +75,9 @@ def _allocate(
             f"query must be batched as points is, {tuple(points.shape)}; got {tuple(query.shape)}"
         )
     check_lengths("query_lengths", query_lengths, query.shape[:-1], points.device)
-    clouds = count_clouds(points.shape[:-1], lengths)
-    query_clouds = count_clouds(query.shape[:-1], query_lengths)
-    if clouds != query_clouds:
-        raise ValueError(
-            "lengths and query_lengths must give the same number of clouds; "
-            f"got {clouds} and {query_clouds}"
-        )
+    check_same_clouds(
+        count_clouds(points.shape[:-1], lengths), count_clouds(query.shape[:-1], query_lengths)
+    )
     return empty_neighbors(query, k)
 
 
@@ -100,7 +96,7 @@ def _compute(
     _backend.launch("knn", points.device, clouds, queries, query is None, include_self, neighbors)
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+def save_search(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     ctx.save_for_backward(*inputs[:4], as_neighbors(output).index)
 
 
@@ -111,8 +107,8 @@ def _backward(ctx: Any, grad_sq_distance: Tensor, _: Tensor) -> tuple[Tensor | N
 _knn = define(
     "knn(Tensor points, Tensor? query, Tensor? lengths, Tensor? query_lengths, SymInt k, "
     "bool include_self) -> (Tensor, Tensor)",
-    _allocate,
+    allocate_search,
     _compute,
-    _save,
+    save_search,
     _backward,
 )

@@ -25,7 +25,7 @@ def join(clouds, form, like, fill=math.nan):
     batch = {"lengths": torch.tensor(lengths, dtype=torch.int64)}
     for name, example in like.items():
         parts = [cloud[name] for cloud in clouds]
-        if name == "query":
+        if name == "query" or (name == "index" and "points" not in like):
             batch["query_lengths"] = torch.tensor(list(map(len, parts)), dtype=torch.int64)
         if name == "num_points":
             batch[name] = example if form == "padded" else sum(lengths)
@@ -42,6 +42,8 @@ def join(clouds, form, like, fill=math.nan):
 def split(output, batch, form):
     """Each cloud's rows of an output, with indices counted within the cloud."""
     sizes = batch.get("query_lengths", batch["lengths"]).tolist()
+    if output.dim() == (2 if form == "padded" else 1):  # A fixed number of samples a cloud.
+        sizes = [output.numel() // len(sizes)] * len(sizes)
     if form == "padded":
         return [rows[:size] for rows, size in zip(output, sizes, strict=True)]
     if output.is_floating_point():
@@ -69,7 +71,9 @@ def shifted(index, by):
 
 
 def _size(cloud):
-    return cloud["num_points"] if "num_points" in cloud else len(cloud["points"])
+    if "num_points" in cloud:
+        return cloud["num_points"]
+    return len(cloud["points"] if "points" in cloud else cloud["features"])
 
 
 def _starts(lengths):

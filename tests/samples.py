@@ -25,6 +25,9 @@ class Sample:
     options: dict  # The other arguments.
     variant: str = ""
     differentiable: bool = True  # False if floats go in and only indices come out.
+    linear: bool = False  # Its gradient then needs no input, and can be differentiated again.
+    has_rows: bool = True  # False if the output has no row for each point or query.
+    kernel: str = ""  # The registered operator, if its name differs.
 
     def __str__(self):
         return self.operator.__name__ + self.variant
@@ -38,7 +41,12 @@ class Sample:
     @property
     def has_kernel(self):
         """Otherwise it is written in plain PyTorch."""
-        return hasattr(torch.ops.gtsops, self.operator.__name__)
+        return hasattr(torch.ops.gtsops, self.kernel or self.operator.__name__)
+
+    @property
+    def leader(self):
+        """The argument whose device and precision the others must have."""
+        return next(name for name in ("points", "faces", "features") if name in self.cloud(1))
 
     @property
     def float_arguments(self):
@@ -60,6 +68,20 @@ def patches(points, k=9):
     return {"points": points, "index": torch.where(slots < (size if size > 2 else 1), index, -1)}
 
 
+def edges(size, channels=5, k=6, weighted=False):
+    """Features, and an index with another number of rows, repeats, and -1 in any slot."""
+    rows = size // 2 + 2
+    index = torch.randint(-(size // 4) - 1, size, (rows, k)).clamp(min=-1)
+    weights = {"weights": torch.randn(rows, k)} if weighted else {}
+    return {"features": torch.randn(size, channels), "index": index} | weights
+
+
+def scattered(size, channels=5):
+    """Features at points, and places to interpolate them at."""
+    query = uniform(size // 2 + 2)
+    return {"features": torch.randn(size, channels), "points": uniform(size), "query": query}
+
+
 def _spread(size):
     """Of the same density at any size."""
     return uniform(size) * size ** (1 / 3)
@@ -73,6 +95,29 @@ SAMPLES = [
         {"k": 5},
         "-query",
     ),
+    Sample(gtsops.radius_neighbors, lambda n: {"points": _spread(n)}, {"radius": 1.2, "k": 5}),
+    Sample(
+        gtsops.radius_neighbors,
+        lambda n: {"points": _spread(n), "query": _spread(n // 2 + 2)},
+        {"radius": 1.2, "k": 5, "order": "index"},
+        "-by-index",
+    ),
+    Sample(
+        gtsops.farthest_points,
+        lambda n: {"points": uniform(n)},
+        {"count": 11},
+        differentiable=False,
+        has_rows=False,
+    ),
+    Sample(gtsops.group, edges, {}, linear=True),
+    Sample(gtsops.neighbor_reduce, edges, {}),
+    Sample(
+        gtsops.neighbor_reduce,
+        lambda n: edges(n, 8, weighted=True),
+        {"reduce": "mean"},
+        "-weighted",
+    ),
+    Sample(gtsops.interpolate, scattered, {"k": 3}, kernel="interpolation_weights"),
     Sample(gtsops.log_polar_neighbors, lambda n: {"points": uniform(n)}, {"k": 5}),
     Sample(
         gtsops.ring_neighbors,

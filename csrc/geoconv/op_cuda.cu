@@ -1,6 +1,7 @@
 // A warp a centre, in tree order, so that a block's warps read the same rows from the L1 cache.
 // For each leaf the lanes weigh a candidate each, and queue those in range. Teams of lanes then
 // take a pair each, with the lanes over channels.
+#include "common/cuda/pack.cuh"
 #include "geoconv/op.h"
 #include "index/tree_cuda.cuh"
 
@@ -8,30 +9,6 @@ namespace gtsops::cuda {
 namespace {
 
 constexpr int kMostLayers = 65535;  // CUDA's limit on gridDim.y.
-
-// Channels that one lane loads in one instruction.
-template <class T, int Width>
-struct alignas(Width * sizeof(T)) Pack {
-  T channel[Width];
-
-  GTSOPS_DEVICE void add(T weight, const Pack other) {
-#pragma unroll
-    for (int i = 0; i < Width; ++i) channel[i] = fma(weight, other.channel[i], channel[i]);
-  }
-
-  GTSOPS_DEVICE Pack summed_over(const Teams& teams, T scale) const {
-    Pack total;
-#pragma unroll
-    for (int i = 0; i < Width; ++i) total.channel[i] = teams.sum(channel[i]) * scale;
-    return total;
-  }
-};
-
-template <int Width, class T>
-GTSOPS_DEVICE auto* packs(T* row) {
-  using Packed = Pack<std::remove_const_t<T>, Width>;
-  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Packed, Packed>*>(row);
-}
 
 template <class T>
 struct alignas(16) Pair {
@@ -213,16 +190,12 @@ GTSOPS_KERNEL point_gradient_kernel(const GeoConvPointGradient<T> op, const Plan
   }
 }
 
-template <class T>
-constexpr int kWide = 16 / sizeof(T);
-
 // Takes the kernel with 16-byte packs if every row of both tensors starts on such a boundary.
 // `layered` spreads the channels over layers of blocks; otherwise narrow teams loop over them.
 template <class T, class Op, class Kernel, class First, class Second>
 void launch_for_centres(const Cuda& device, const Op& op, Kernel wide, Kernel narrow,
                         const View<First>& first, const View<Second>& second, bool layered) {
-  const bool aligned =
-      (uintptr_t(first.data) | uintptr_t(second.data) | first.width * sizeof(T)) % 16 == 0;
+  const bool aligned = has_wide_packs(first, second);
   const int64_t columns = aligned ? first.width / kWide<T> : first.width;
   const Teams teams(layered ? columns : ceil_div(columns, 4));
   const int layers = layered ? int(lesser<int64_t>(ceil_div(columns, kWarpSize), kMostLayers)) : 1;

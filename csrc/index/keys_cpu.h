@@ -109,4 +109,27 @@ GTSOPS_INLINE void sort_bitonic(K* keys) {
   }
 }
 
+// Of two sorted runs, leaves the lowest keys in the list, sorted, and carries the others, bitonic.
+template <int Size, int Stride, class K>
+GTSOPS_INLINE void keep_lowest(K* list, K* carried) {
+  K kept[Size];
+  GTSOPS_UNROLL for (int i = 0; i < Size; ++i) {
+    kept[i] = list[i * Stride];
+    order(kept[i], carried[Size - 1 - i]);
+  }
+  sort_bitonic<Size>(kept);
+  GTSOPS_UNROLL for (int i = 0; i < Size; ++i) list[i * Stride] = kept[i];
+}
+
+// Merges a block of keys into a sorted list of whole blocks and a tail, which keeps the lowest.
+template <int Block, int Tail, int Stride, class K>
+GTSOPS_INLINE void merge_into_list(K* list, int32_t whole_blocks, K* carried) {
+  sort_keys<Block>(carried);
+  for (int32_t block = 0; block < whole_blocks; ++block, list += Block * Stride) {
+    keep_lowest<Block, Stride>(list, carried);
+    sort_bitonic<Block>(carried);
+  }
+  keep_lowest<Tail, Stride>(list, carried);
+}
+
 }  // namespace gtsops::GTSOPS_LEVEL

@@ -18,18 +18,6 @@ struct Several {
   }
 };
 
-// Of two sorted runs, leaves the lowest keys in the list, sorted, and carries the others, bitonic.
-template <int Size, class T>
-GTSOPS_INLINE void keep_lowest(Keys<T>* list, Keys<T>* carried) {
-  Keys<T> kept[Size];
-  GTSOPS_UNROLL for (int i = 0; i < Size; ++i) {
-    kept[i] = list[i * kKeyGroups];
-    order(kept[i], carried[Size - 1 - i]);
-  }
-  sort_bitonic<Size>(kept);
-  GTSOPS_UNROLL for (int i = 0; i < Size; ++i) list[i * kKeyGroups] = kept[i];
-}
-
 }  // namespace
 
 template <class T, class Dims>
@@ -38,7 +26,7 @@ const Ranked<T>* Nearest<T, Dims>::search(const Tree<T>& tree, const Tree<T>& qu
   packet_.load(queries, leaf);
   count_ = count;
   blocks_ = queued_ = 0;
-  worst_ = {kInfinity<T>, kNoPoint};
+  worst_ = {sq_reach_, kNoPoint};
   traverse(tree, *this);
   if (queued_ > 0) {
     for (; queued_ < kBlock; ++queued_) {
@@ -118,6 +106,8 @@ void Nearest<T, Dims>::merge_queue() {
   tail <= 4 ? merge_queue<4>(block) : tail <= 8 ? merge_queue<8>(block) : merge_queue<16>(block);
   if (block == last_block) {
     Keys<T>::unpack(&lists_[int64_t{count_ - 1} * kKeyGroups], worst_.sq_distance, worst_.index);
+    worst_.index = select(worst_.sq_distance > sq_reach_, kNoPoint, worst_.index);
+    worst_.sq_distance = lesser(worst_.sq_distance, Vec<T>(sq_reach_));
   }
 }
 
@@ -126,16 +116,10 @@ template <int Tail>
 void Nearest<T, Dims>::merge_queue(int32_t whole_blocks) {
   for (int group = 0; group < kKeyGroups; ++group) {
     Keys<T> carried[kBlock];
-    Keys<T>* list = &lists_[group];
     GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i) {
       carried[i] = Keys<T>::make(queued_distance_[queued_ + i], queued_index_[queued_ + i], group);
     }
-    sort_keys<kBlock>(carried);
-    for (int32_t block = 0; block < whole_blocks; ++block, list += kBlock * kKeyGroups) {
-      keep_lowest<kBlock>(list, carried);
-      sort_bitonic<kBlock>(carried);
-    }
-    keep_lowest<Tail>(list, carried);
+    merge_into_list<kBlock, Tail, kKeyGroups>(&lists_[group], whole_blocks, carried);
   }
 }
 

@@ -18,11 +18,26 @@ struct Ranked {
 template <class T, class Dims>
 class Nearest {
  public:
-  Nearest(Dims dims, int32_t most)
-      : packet_(dims), lists_(round_up(most, kBlock) * kKeyGroups), ranked_(most) {}
+  Nearest(Dims dims, int32_t most, T sq_reach = kInfinity<T>)
+      : packet_(dims),
+        lists_(round_up(most, kBlock) * kKeyGroups),
+        ranked_(most),
+        sq_reach_(sq_reach) {}
 
   // Ranks the `count` nearest points of `tree`, from 1 to `most`, for a leaf of `queries`.
   const Ranked<T>* search(const Tree<T>& tree, const Tree<T>& queries, int32_t leaf, int32_t count);
+
+  // How many of the first `count` ranks are within reach, for each query. Later ones mean nothing.
+  GTSOPS_INLINE Indices count_within_reach(int32_t count) const {
+    if (sq_reach_ == kInfinity<T>) return count;
+    Indices within(0);
+    for (int32_t rank = 0; rank < count; ++rank) {
+      const Mask reached = ranked_[rank].sq_distance <= sq_reach_;
+      if (!reached) break;
+      within = select(reached, Indices(rank + 1), within);
+    }
+    return within;
+  }
 
   const Packet<T, Dims>& packet() const { return packet_; }
 
@@ -40,6 +55,7 @@ class Nearest {
   Packet<T, Dims> packet_;
   Buffer<Keys<T>> lists_;  // [rank][group]
   Buffer<Ranked<T>> ranked_;
+  T sq_reach_;
   int32_t count_;
   int32_t blocks_;  // Blocks of the lists that have been written.
   Ranked<T> worst_;

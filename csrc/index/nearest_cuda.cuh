@@ -14,8 +14,13 @@ template <class T, class Dims, int Registers, class Filter>
 class Nearest {
  public:
   GTSOPS_DEVICE Nearest(const Point<T, Dims>& query, Dims dims, int count, Key<T> from,
-                        const Filter& filter)
-      : query_(query), dims_(dims), count_(count), from_(from), filter_(filter) {
+                        const Filter& filter, T sq_reach = kInfinity<T>)
+      : query_(query),
+        dims_(dims),
+        count_(count),
+        from_(from),
+        filter_(filter),
+        last_(Key<T>::of(sq_reach, kNoPoint)) {
 #pragma unroll
     for (int r = 0; r < Registers; ++r) ranked[r] = Key<T>::none();
   }
@@ -23,7 +28,7 @@ class Nearest {
   // Register r holds rank 32 r + lane. Only ranks below `count` are meaningful.
   Key<T> ranked[Registers];
 
-  // The key of the last rank; `none` if the cloud ran out.
+  // The key of the last rank; it does not exist if the points within reach ran out.
   GTSOPS_DEVICE Key<T> limit() const { return last_; }
 
   GTSOPS_DEVICE Key<T> bound(const Box<T>& box) const {
@@ -39,6 +44,11 @@ class Nearest {
   GTSOPS_DEVICE void visit(bool real, const Strided<T>& point, int32_t index) {
     const Key<T> key =
         Key<T>::of(sq_length(dims_, [&](int a) { return point[a] - query_[a]; }), index);
+    offer(real, point, key);
+  }
+
+  // For a probe that orders points by keys of its own.
+  GTSOPS_DEVICE void offer(bool real, const Strided<T>& point, Key<T> key) {
     const bool wanted = real && key < last_ && !(key < from_) && filter_.accepts(point, key);
     unsigned offers = ballot(wanted);
     if (!offers) return;
@@ -50,7 +60,7 @@ class Nearest {
     Key<T> last = ranked[0];
 #pragma unroll
     for (int r = 1; r < Registers; ++r) last = count_ > r * kWarpSize ? ranked[r] : last;
-    last_ = shuffle(last, (count_ - 1) % kWarpSize);
+    last_ = lesser(shuffle(last, (count_ - 1) % kWarpSize), last_);
   }
 
  private:
@@ -83,7 +93,7 @@ class Nearest {
   int count_;
   Key<T> from_;
   const Filter& filter_;
-  Key<T> last_ = Key<T>::none();
+  Key<T> last_;
 };
 
 }  // namespace gtsops::cuda

@@ -15,6 +15,7 @@ struct Knn {
   bool self_query;    // The queries are the clouds themselves.
   bool include_self;  // In a self query, a point is first in its own row, or else left out.
   Neighbors<T> out;
+  T sq_reach = kInfinity<T>;  // Points at a greater squared distance are left out.
 };
 
 // Overwrites both gradients, given that of the distances from `queries` to `index`. Every sum

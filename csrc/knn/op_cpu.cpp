@@ -40,14 +40,16 @@ void knn(const Knn<T>& op, Dims dims, int threads) {
   const int64_t wanted = op.out.k() + (op.self_query && !op.include_self);
   const int32_t most = int32_t(std::min(wanted, op.clouds.batch.longest));
   queries.for_each_leaf(threads, kLeavesPerTask, [&] {
-    return [&, nearest = Nearest<T, Dims>(dims, most)](const Tree<T>& own, int32_t number) mutable {
+    return [&, nearest = Nearest<T, Dims>(dims, most, op.sq_reach)](const Tree<T>& own,
+                                                                    int32_t number) mutable {
       const Tree<T>& tree = forest[own.span.cloud];
       const Leaf<T> leaf = own.leaf(number);
       const int32_t found = std::min(most, tree.size);
       const Ranked<T>* ranked = found ? nearest.search(tree, own, number, found) : nullptr;
+      const Indices within = nearest.count_within_reach(found);
       for_each_lane(leaf.occupied(), [&](int lane) {
         const int32_t self = leaf.index[lane];
-        write_row(op, own.span.start + self, tree.span.base, ranked, found, lane, self);
+        write_row(op, own.span.start + self, tree.span.base, ranked, within[lane], lane, self);
       });
     };
   });

@@ -32,7 +32,7 @@ GTSOPS_KERNEL knn_kernel(const Knn<T> op, const Forest<T> forest, const Dims dim
     }
     for (Key<T> from = Key<T>::first(); filled < op.out.k();) {
       const int count = int(lesser<int64_t>(op.out.k() - filled, Registers * kWarpSize));
-      Nearest<T, Dims, Registers, AllBut<T>> nearest(query, dims, count, from, filter);
+      Nearest<T, Dims, Registers, AllBut<T>> nearest(query, dims, count, from, filter, op.sq_reach);
       traverse(forest, span, nearest);
 #pragma unroll
       for (int r = 0; r < Registers; ++r) {

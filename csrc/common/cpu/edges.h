@@ -13,6 +13,30 @@ namespace gtsops::GTSOPS_LEVEL {
                           std::to_string(listed) + " in row " + std::to_string(row));
 }
 
+// The row of the point that `listed` names in the index's row `query`, or -1 for padding.
+GTSOPS_INLINE int64_t listed_row(const Span& cloud, int64_t listed, int64_t query) {
+  const int64_t row = cloud.row_of(listed);
+  if (row < 0 && listed != -1) refuse_index(listed, query);
+  return row;
+}
+
+// Numbers to add or copy.
+inline constexpr int kWorkWorthAThread = 24576;
+
+// Calls `worker(cloud, query, whether it is real)` on each row of an index, padding included, with
+// a worker from `make_worker()` a thread. `work` counts the numbers of one row.
+template <class MakeWorker>
+void for_each_query(const Batch& clouds, const Batch& queries, int64_t work, int threads,
+                    MakeWorker make_worker) {
+  const int32_t run = int32_t(ceil_div(4 * kWorkWorthAThread, work + 16));
+  for_each_run_of_rows(queries, threads, run, 1, [&] {
+    return [&, worker = make_worker()](const Span& own, int32_t begin, int32_t end) mutable {
+      const Span cloud = clouds.span(own.cloud);
+      for (int32_t i = begin; i < end; ++i) worker(cloud, own.start + i, i < own.size);
+    };
+  });
+}
+
 struct OwnedRows {
   int64_t begin, end;
 
@@ -51,7 +75,6 @@ struct EdgeTask {
 template <class Body>
 void for_each_edge_task(const Batch& clouds, const Batch& queries, int64_t work, int threads,
                         Body body) {
-  constexpr int kWorkWorthAThread = 24576;
   if (clouds.clouds == 0) return;
   const int64_t shares = work > kWorkWorthAThread ? ceil_div(threads, clouds.clouds) : 1;
   const int64_t tasks = clouds.clouds * shares;

@@ -13,6 +13,25 @@ GTSOPS_DEVICE int64_t listed_row(const Span& cloud, int64_t listed) {
   return row;
 }
 
+// The rows that one row of an index names. A padding row names none.
+class ListedRows {
+ public:
+  GTSOPS_DEVICE ListedRows(const Batch& clouds, const Batch& queries,
+                           const View<const int64_t>& index, int64_t query) {
+    const Span own = queries.span_of_row(query);
+    cloud_ = clouds.span(own.cloud);
+    listed_ = query - own.start < own.size ? index[query] : nullptr;
+  }
+
+  GTSOPS_DEVICE int64_t operator[](int64_t slot) const {
+    return listed_ ? listed_row(cloud_, listed_[slot]) : -1;
+  }
+
+ private:
+  Span cloud_;
+  const int64_t* listed_;
+};
+
 struct IncomingEdges {
   const uint64_t* ends;  // Ascending. Padding ends past the last point.
   const int64_t* slots;  // Flat positions in the index.

@@ -91,6 +91,13 @@ class Teams {
     return warp_sum(value, width());
   }
 
+  // Over the members of each team.
+  template <class T>
+  GTSOPS_DEVICE T sum_within(T value) const {
+    for (int step = width() / 2; step > 0; step /= 2) value += shuffle_xor(value, step);
+    return value;
+  }
+
   // Writes each column's total of every team's `part(column)`.
   template <class T, class Part>
   GTSOPS_DEVICE void sum_columns(T* out, int64_t columns, Part part) const {

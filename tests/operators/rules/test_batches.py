@@ -58,7 +58,7 @@ def test_a_batch_gives_what_its_clouds_give_alone(device, sample, form):
         assert_same({name: parts[number] for name, parts in together.items()}, run(cloud))
 
 
-@each_sample()
+@each_sample(lambda sample: sample.has_rows)
 def test_padding_rows_give_padding(device, sample):
     batch = sample.batch("padded", fill=0.5)
     for name, output in evaluate(sample.operator, apply(device, batch), gradients=False).items():

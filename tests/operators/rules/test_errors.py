@@ -33,7 +33,7 @@ def test_integers_for_floats_and_floats_for_integers(device, sample):
 def test_mixed_precisions(device, sample):
     arguments = apply(device, sample.single(5))
     # Points that only choose a shell may have a precision of their own.
-    for name in set(sample.float_arguments) - {"points"}:
+    for name in set(sample.float_arguments) - {sample.leader}:
         with pytest.raises(TypeError, match=f"{name}.*float64"):
             sample.operator(**arguments | {name: arguments[name].double()})
 
@@ -53,9 +53,9 @@ def test_too_many_or_too_few_axes(device, sample, form):
 def test_a_tensor_on_another_device(device, sample):
     batch = apply(device, sample.batch("padded"))
     for name, tensor in tensors_of(batch).items():
-        # Lengths may stay on the CPU, and the rest must be where the points or faces are.
+        # Lengths may stay on the CPU, and the rest must be where the leader is.
         other = "cpu" if device.name == "cuda" and not name.endswith("lengths") else "meta"
-        if name not in ("points", "faces"):
+        if name not in (sample.leader, "faces"):
             with pytest.raises(ValueError, match=f"{name} must be on .*got {other}"):
                 sample.operator(**batch | {name: tensor.to(other)})
 

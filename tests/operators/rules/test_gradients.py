@@ -18,6 +18,10 @@ from samples import each_sample, with_gradients, with_kernel_and_gradients
 from torch.autograd import forward_ad
 
 
+def is_nonlinear_kernel(sample):
+    return with_kernel_and_gradients(sample) and not sample.linear
+
+
 def as_function(sample, arguments, names):
     """From the named arguments to the output, with zero for padding's infinite distance."""
 
@@ -68,7 +72,7 @@ def test_gradients_that_arrive_at_padding_are_ignored(device, sample):
     output = float_output(sample.operator(**batch))
     lengths = batch.get("query_lengths", batch["lengths"])
     rows = device(torch.arange(output.shape[1])) >= lengths[:, None]
-    padding = rows[..., None] | output.isinf()
+    padding = rows.view(*rows.shape, *[1] * (output.dim() - 2)) | output.isinf()
 
     def pull_back(fill):
         grad = torch.ones_like(output).masked_fill(padding, fill)
@@ -77,7 +81,7 @@ def test_gradients_that_arrive_at_padding_are_ignored(device, sample):
     assert_equal(pull_back(math.nan), pull_back(0))
 
 
-@each_sample(with_kernel_and_gradients)
+@each_sample(is_nonlinear_kernel)
 def test_second_derivatives_raise(device, sample):
     arguments, leaves = with_leaves(apply(device, sample.single(12)))
     output = float_output(sample.operator(**arguments))
@@ -97,11 +101,11 @@ def test_forward_mode_raises(device, sample):
             torch.func.jvp(function, (value,), (torch.ones_like(value),))
 
 
-@each_sample(with_kernel_and_gradients)
+@each_sample(is_nonlinear_kernel)
 def test_changing_the_points_before_the_backward_pass_raises(device, sample):
     arguments, _ = with_leaves(apply(device, sample.single(12)))
     output = float_output(sample.operator(**arguments))
-    arguments["points"].detach().add_(1)
+    arguments[sample.leader].detach().add_(1)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         output.sum().backward()
 

@@ -57,4 +57,6 @@ def test_scratch_grows_with_the_points(device, sample):
             evaluate(sample.operator, sample.single(size))
         return sum(call.args[1] for call in lend.call_args_list)
 
-    assert 0 < scratch_bytes(1600) < 5 * scratch_bytes(400)
+    # Small clouds are sampled in registers, with no scratch at all.
+    size = 400 if sample.has_rows else 8400
+    assert 0 < scratch_bytes(4 * size) < 5 * scratch_bytes(size)

@@ -97,7 +97,8 @@ def test_inputs_are_left_as_they_were(device, sample, form):
 def test_flushing_denormals_changes_nothing(device, sample, dtype):
     # A key made of a zero distance and an index has the bits of a denormal.
     arguments = cast(sample.single(100), dtype)
-    arguments = apply(device, arguments | {"points": arguments["points"].mul(2).round() / 2})
+    coarse = arguments[sample.leader].mul(2).round() / 2
+    arguments = apply(device, arguments | {sample.leader: coarse})
     expected = evaluate(sample.operator, arguments)
     torch.set_flush_denormal(True)
     try:

@@ -1,0 +1,41 @@
+// Wide loads and stores of a row's channels.
+#pragma once
+
+#include "common/cuda/warp.cuh"
+
+namespace gtsops::cuda {
+
+template <class T>
+inline constexpr int kWide = 16 / sizeof(T);
+
+// Channels that one lane loads in one instruction.
+template <class T, int Width>
+struct alignas(Width * sizeof(T)) Pack {
+  T channel[Width];
+
+  GTSOPS_DEVICE void add(T weight, const Pack other) {
+#pragma unroll
+    for (int i = 0; i < Width; ++i) channel[i] = fma(weight, other.channel[i], channel[i]);
+  }
+
+  GTSOPS_DEVICE Pack summed_over(const Teams& teams, T scale) const {
+    Pack total;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) total.channel[i] = teams.sum(channel[i]) * scale;
+    return total;
+  }
+};
+
+template <int Width, class T>
+GTSOPS_DEVICE auto* packs(T* row) {
+  using Packed = Pack<std::remove_const_t<T>, Width>;
+  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Packed, Packed>*>(row);
+}
+
+// Whether every row of both tensors, which are equally wide, starts on a 16-byte boundary.
+template <class T, class U>
+bool has_wide_packs(const View<T>& first, const View<U>& second) {
+  return (uintptr_t(first.data) | uintptr_t(second.data) | first.width * sizeof(T)) % 16 == 0;
+}
+
+}  // namespace gtsops::cuda

@@ -1,0 +1,102 @@
+#include <optional>
+
+#include "radius/op.h"
+#include "radius/probes_cpu.h"
+
+namespace gtsops::GTSOPS_LEVEL {
+namespace {
+
+constexpr int kLeavesPerTask = 8;
+
+// Calls `worker(tree, tree of the queries, leaf of the queries)` on every leaf, and `absent(row)`
+// on the rows that are in none.
+template <class T, class Absent, class MakeWorker>
+void for_each_packet(const Balls<T>& balls, int threads, Absent absent, MakeWorker make_worker) {
+  const Forest<T> forest(balls.clouds, threads, &balls.queries.batch);
+  std::optional<Forest<T>> separate;
+  const Forest<T>& queries = balls.self_query ? forest : separate.emplace(balls.queries, threads);
+  queries.for_each_absent_row(absent);
+  queries.for_each_leaf(threads, kLeavesPerTask, [&] {
+    return [&, worker = make_worker()](const Tree<T>& own, int32_t leaf) mutable {
+      worker(forest[own.span.cloud], own, leaf);
+    };
+  });
+}
+
+template <class T, class Dims>
+GTSOPS_INLINE void write_row(const RadiusSearch<T>& op, Dims dims, const Span& cloud, int64_t row,
+                             const LowestIndices<T, Dims>& lowest, int32_t ranks, int lane,
+                             int32_t skipped) {
+  const T *const points = op.clouds.points[cloud.start], *const query = op.queries.points[row];
+  int64_t* __restrict const index = op.out.index[row];
+  T* __restrict const sq_distance = op.out.sq_distance[row];
+  const int64_t k = op.out.k(), base = cloud.base;
+  int64_t slot = 0;
+  for (int32_t rank = 0; rank < ranks && slot < k; ++rank) {
+    const int64_t point = lowest[rank][lane];
+    if (point == kNoPoint) break;
+    index[slot] = base + point;
+    sq_distance[slot] = sq_length(dims, [&](int a) { return points[point * dims + a] - query[a]; });
+    slot += point != skipped;
+  }
+  op.out.pad(row, slot);
+}
+
+template <class T, class Dims>
+void search_by_index(const RadiusSearch<T>& op, Dims dims, int threads) {
+  const int64_t wanted = std::min(op.out.k() + op.skips_self(), op.clouds.batch.longest + 1);
+  const auto pad = [&](int64_t row) { op.out.pad(row, 0); };
+  for_each_packet(op, threads, pad, [&] {
+    return [&, lowest = LowestIndices<T, Dims>(dims, op.sq_reach(), int32_t(wanted))](
+               const Tree<T>& tree, const Tree<T>& own, int32_t number) mutable {
+      const int32_t ranks = lowest.search(tree, own, number);
+      const Leaf<T> leaf = own.leaf(number);
+      for_each_lane(leaf.occupied(), [&](int lane) {
+        const int32_t self = leaf.index[lane];
+        write_row(op, dims, tree.span, own.span.start + self, lowest, ranks, lane,
+                  op.skips_self() ? self : -1);
+      });
+    };
+  });
+}
+
+template <class T, class Dims>
+void count(const RadiusCount<T>& op, Dims dims, int threads) {
+  const auto clear = [&](int64_t row) { op.counts.data[row] = 0; };
+  for_each_packet(op, threads, clear, [&] {
+    return [&, counter = BallCounter<T, Dims>(dims, op.sq_reach())](
+               const Tree<T>& tree, const Tree<T>& own, int32_t number) mutable {
+      const Indices counts = counter.count(tree, own, number);
+      const Leaf<T> leaf = own.leaf(number);
+      for_each_lane(leaf.occupied(), [&](int lane) {
+        op.counts.data[own.span.start + leaf.index[lane]] = counts[lane] - op.skips_self();
+      });
+    };
+  });
+}
+
+}  // namespace
+}  // namespace gtsops::GTSOPS_LEVEL
+
+namespace gtsops {
+
+template <class T, CpuLevel Level>
+void run(const RadiusSearch<T>& op, Cpu<Level> cpu) {
+  if (!op.by_index || op.out.k() == 0) return run(op.as_knn(), cpu);
+  GTSOPS_LEVEL::prefer_huge_pages(op.out.index);
+  GTSOPS_LEVEL::prefer_huge_pages(op.out.sq_distance);
+  with_dims(op.clouds.dims(),
+            [&](auto dims) { GTSOPS_LEVEL::search_by_index(op, dims, cpu.threads); });
+}
+
+template <class T, CpuLevel Level>
+void run(const RadiusCount<T>& op, Cpu<Level> cpu) {
+  with_dims(op.clouds.dims(), [&](auto dims) { GTSOPS_LEVEL::count(op, dims, cpu.threads); });
+}
+
+GTSOPS_INSTANTIATE_CPU(RadiusSearch<float>);
+GTSOPS_INSTANTIATE_CPU(RadiusSearch<double>);
+GTSOPS_INSTANTIATE_CPU(RadiusCount<float>);
+GTSOPS_INSTANTIATE_CPU(RadiusCount<double>);
+
+}  // namespace gtsops

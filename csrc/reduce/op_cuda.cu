@@ -1,0 +1,198 @@
+// Forward, a team takes a row, with its lanes over the channels. Both gradients are gathers.
+#include "common/cuda/edges.cuh"
+#include "common/cuda/pack.cuh"
+#include "reduce/op.h"
+
+namespace gtsops::cuda {
+namespace {
+
+// Slots whose loads are in flight together.
+constexpr int kAhead = 4;
+
+// One pack of one row's result.
+template <class T, int Width>
+struct Fold {
+  Pack<T, Width> value{};
+  Pack<int32_t, Width> winner{};  // The slot that gave each extreme.
+  int32_t count = 0;
+
+  GTSOPS_DEVICE Fold(const Terms<T>& terms, const ListedRows& listed, int64_t query,
+                     int64_t column) {
+    const int64_t k = terms.index.width;
+    for (int64_t first = 0; first < k; first += kAhead) {
+      int64_t rows[kAhead];
+      Pack<T, Width> features[kAhead];
+#pragma unroll
+      for (int i = 0; i < kAhead; ++i) rows[i] = first + i < k ? listed[first + i] : -1;
+#pragma unroll
+      for (int i = 0; i < kAhead; ++i) {
+        features[i] = {};
+        if (rows[i] >= 0) features[i] = packs<Width>(terms.features.points[rows[i]])[column];
+      }
+#pragma unroll
+      for (int i = 0; i < kAhead; ++i) {
+        if (rows[i] < 0) continue;
+        const T weight = terms.weighted() ? terms.weights[query][first + i] : T(1);
+        take(terms, features[i], weight, int32_t(first + i));
+      }
+    }
+  }
+
+  GTSOPS_DEVICE void take(const Terms<T>& terms, const Pack<T, Width>& features, T weight,
+                          int32_t slot) {
+    if (terms.picks_one()) {
+#pragma unroll
+      for (int c = 0; c < Width; ++c) {
+        const T term = features.channel[c] * weight, best = value.channel[c];
+        if (count == 0 ||
+            (terms.reduction == kMax ? beats<true>(term, best) : beats<false>(term, best))) {
+          value.channel[c] = term, winner.channel[c] = slot;
+        }
+      }
+    } else {
+      value.add(weight, features);
+    }
+    ++count;
+  }
+};
+
+// Calls `function(query, column, fold)` on this team's row.
+template <int Width, class T, class Function>
+GTSOPS_DEVICE void fold_row(const Terms<T>& terms, const Teams& teams, Function function) {
+  const int64_t query = warp_item() * teams.count() + teams.mine();
+  if (query >= terms.queries.rows) return;
+  const ListedRows listed(terms.features.batch, terms.queries, terms.index, query);
+  for (int64_t column = teams.member(); column < terms.features.points.width / Width;
+       column += teams.width()) {
+    function(query, column, Fold<T, Width>(terms, listed, query, column));
+  }
+}
+
+template <class T, int Width>
+GTSOPS_KERNEL reduce_kernel(const Reduce<T> op, const Teams teams) {
+  fold_row<Width>(op, teams, [&](int64_t query, int64_t column, Fold<T, Width> fold) {
+    if (op.reduction == kMean && fold.count > 0) {
+#pragma unroll
+      for (int c = 0; c < Width; ++c) fold.value.channel[c] /= fold.count;
+    }
+    packs<Width>(op.out[query])[column] = fold.value;
+  });
+}
+
+// What the gradient of a term needs to know about its row.
+template <class T>
+struct Shares {
+  int32_t* winners;  // [query][channel], for an extreme.
+  int32_t* counts;   // [query], for a mean.
+
+  // The gradient that reaches one channel of a term, times `factor`.
+  GTSOPS_DEVICE T pass(const ReduceGradient<T>& op, int64_t query, int64_t slot, int64_t channel,
+                       T factor) const {
+    if (winners && winners[query * op.grad_out.width + channel] != slot) return 0;
+    const T product = op.grad_out[query][channel] * factor;
+    return counts ? product / counts[query] : product;
+  }
+};
+
+template <class T, int Width>
+GTSOPS_KERNEL winners_kernel(const Terms<T> terms, const Teams teams, int32_t* winners) {
+  fold_row<Width>(terms, teams, [&](int64_t query, int64_t column, const Fold<T, Width>& fold) {
+    packs<Width>(winners + query * terms.features.points.width)[column] = fold.winner;
+  });
+}
+
+GTSOPS_KERNEL counts_kernel(const View<const int64_t> index, int32_t* counts) {
+  const int64_t query = thread_item();
+  if (query >= index.rows) return;
+  int32_t count = 0;
+  for (int64_t slot = 0; slot < index.width; ++slot) count += index[query][slot] != -1;
+  counts[query] = count;
+}
+
+template <class T>
+GTSOPS_KERNEL feature_gradient_kernel(const ReduceGradient<T> op, const Teams teams, const Shares<T> shares,
+                             const IncomingEdges edges) {
+  if (warp_item() >= op.features.batch.rows) return;
+  const int64_t k = op.index.width;
+  edges.sum(warp_item(), teams, op.grad_features, [&](int64_t edge, int64_t channel) {
+    return shares.pass(op, edge / k, edge % k, channel,
+                       op.weighted() ? op.weights.data[edge] : T(1));
+  });
+}
+
+// A warp a row, and a team a slot.
+template <class T>
+GTSOPS_KERNEL weight_gradient_kernel(const ReduceGradient<T> op, const Teams teams, const Shares<T> shares) {
+  const int64_t query = warp_item(), k = op.index.width;
+  if (query >= op.queries.rows) return;
+  const ListedRows listed(op.features.batch, op.queries, op.index, query);
+  for (int64_t first = 0; first < k; first += teams.count()) {
+    const int64_t slot = first + teams.mine(), row = slot < k ? listed[slot] : -1;
+    T sum = 0;
+    for (int64_t c = teams.member(); row >= 0 && c < op.grad_out.width; c += teams.width()) {
+      sum += shares.pass(op, query, slot, c, op.features.points[row][c]);
+    }
+    sum = teams.sum_within(sum);
+    if (slot < k && teams.member() == 0) op.grad_weights[query][slot] = sum;
+  }
+}
+
+// Launches `kernel(op, teams, rest...)` with a team a row.
+template <class Op, class Kernel, class... Rest>
+void launch_folds(const Cuda& device, const Op& op, Kernel kernel, int width, const Rest&... rest) {
+  const Teams teams(op.features.points.width / width);
+  launch(device, thread_for_each(op.queries.rows * teams.width()), kernel, op, teams, rest...);
+}
+
+template <class T>
+Shares<T> find_shares(const Cuda& device, const Terms<T>& terms) {
+  Shares<T> shares{};
+  if (terms.picks_one()) {
+    shares.winners = device.allocate<int32_t>(terms.queries.rows * terms.features.points.width);
+    const bool wide = has_wide_packs(terms.features.points, View<T>{});
+    launch_folds(device, terms, wide ? winners_kernel<T, kWide<T>> : winners_kernel<T, 1>,
+                 wide ? kWide<T> : 1, shares.winners);
+  } else if (terms.reduction == kMean) {
+    shares.counts = device.allocate<int32_t>(terms.queries.rows);
+    launch(device, thread_for_each(terms.queries.rows), counts_kernel, terms.index, shares.counts);
+  }
+  return shares;
+}
+
+}  // namespace
+}  // namespace gtsops::cuda
+
+namespace gtsops {
+
+template <class T>
+void run(const Reduce<T>& op, const Cuda& device) {
+  using namespace cuda;
+  assert_valid(device, op.features.batch);
+  assert_valid(device, op.queries);
+  const bool wide = has_wide_packs(op.features.points, op.out);
+  launch_folds(device, op, wide ? reduce_kernel<T, kWide<T>> : reduce_kernel<T, 1>,
+               wide ? kWide<T> : 1);
+}
+
+template <class T>
+void run(const ReduceGradient<T>& op, const Cuda& device) {
+  using namespace cuda;
+  assert_valid(device, op.features.batch);
+  assert_valid(device, op.queries);
+  const Shares<T> shares = find_shares(device, op);
+  const Teams teams(op.grad_out.width);
+  if (op.grad_features.width > 0) {
+    launch(device, warp_for_each(op.features.batch.rows), feature_gradient_kernel<T>, op, teams,
+           shares, incoming_edges(device, op.features.batch, op.queries, op.index));
+  }
+  if (op.grad_weights.width > 0) {
+    launch(device, warp_for_each(op.queries.rows), weight_gradient_kernel<T>, op, teams, shares);
+  }
+}
+
+GTSOPS_INSTANTIATE_CUDA(Reduce<float>);
+GTSOPS_INSTANTIATE_CUDA(Reduce<double>);
+GTSOPS_INSTANTIATE_CUDA(ReduceGradient<float>);
+GTSOPS_INSTANTIATE_CUDA(ReduceGradient<double>);
+
+}  // namespace gtsops

@@ -1,0 +1,131 @@
+// One row's terms, reduced a block of channels at a time, in registers.
+#pragma once
+
+#include "common/cpu/edges.h"
+#include "common/cpu/memory.h"
+#include "common/cpu/register.h"
+#include "reduce/op.h"
+
+namespace gtsops::GTSOPS_LEVEL {
+
+// Consecutive channels from `first`: `Count` in each of `Registers` registers.
+template <class T, int Bytes, int Registers = 1, int Count = Bytes / sizeof(T)>
+struct Block {
+  using R = Register<T, Bytes>;
+  using Raw = typename R::Raw;
+  static constexpr int kRegisters = Registers;
+  static constexpr int kChannels = Registers * Count;
+
+  int64_t first;
+
+  GTSOPS_INLINE Raw load(const T* row, int r) const {
+    return R::template load<Count>(row + first + r * Count);
+  }
+  GTSOPS_INLINE void store(T* row, int r, Raw values) const {
+    R::template store<Count>(row + first + r * Count, values);
+  }
+};
+
+// Covers the channels [first, end) with the widest blocks that fit.
+template <class T, class Function>
+GTSOPS_INLINE void for_each_block(int64_t first, int64_t end, Function function) {
+  const auto cover = [&](auto block) __attribute__((always_inline)) {
+    for (; first + block.kChannels <= end; first += block.kChannels)
+      function(decltype(block){first});
+  };
+  cover(Block<T, kRegisterBytes, 4>{});
+  cover(Block<T, kRegisterBytes, 2>{});
+  if constexpr (kRegisterBytes > 16) cover(Block<T, kRegisterBytes>{});
+  cover(Block<T, 16>{});
+  if constexpr (sizeof(T) == 4) cover(Block<T, 16, 1, 3>{});
+  cover(Block<T, 16, 1, 1>{});
+}
+
+template <class T, bool Weighted>
+class Row {
+ public:
+  explicit Row(const Terms<T>& terms) : terms_(terms), edges_(terms.index.width) {}
+
+  struct Edge {
+    int64_t offset;  // Of the neighbour's row among the features.
+    int64_t slot;    // Flat.
+    T weight;
+  };
+
+  // Lists the row's neighbours, and returns whether there are any.
+  GTSOPS_INLINE bool load(const Span& span, int64_t query) {
+    const Span cloud = span;
+    const int64_t k = terms_.index.width, channels = terms_.features.points.width;
+    const int64_t* const index = terms_.index.data;
+    const T* const weights = terms_.weights.data;
+    Edge* edge = edges_.data();
+    for (int64_t slot = query * k; slot < (query + 1) * k; ++slot) {
+      const int64_t row = listed_row(cloud, index[slot], query);
+      if (row >= 0) *edge++ = {row * channels, slot, Weighted ? weights[slot] : T(1)};
+    }
+    count_ = edge - edges_.data();
+    return count_ > 0;
+  }
+
+  GTSOPS_INLINE const Edge* begin() const { return edges_.data(); }
+  GTSOPS_INLINE const Edge* end() const { return edges_.data() + count_; }
+
+  GTSOPS_INLINE T divisor() const { return terms_.reduction == kMean ? T(count_) : T(1); }
+  GTSOPS_INLINE const T* features(const Edge& edge) const {
+    return terms_.features.points.data + edge.offset;
+  }
+
+  template <class B>
+  GTSOPS_INLINE void sum(B block, T* out) const {
+    typename B::Raw sums[B::kRegisters];
+    fold(block, sums, [](auto& sum, auto term, int, int64_t) { sum += term; });
+    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) {
+      block.store(out, r, terms_.reduction == kMean ? sums[r] / divisor() : sums[r]);
+    }
+  }
+
+  template <bool Max, class B>
+  GTSOPS_INLINE void extreme(B block, T* out) const {
+    typename B::Raw best[B::kRegisters];
+    fold(block, best, [](auto& best, auto term, int, int64_t) {
+      // These keep a NaN that is already the best.
+      best = term == term ? (Max ? B::R::greater(term, best) : B::R::lesser(term, best)) : term;
+    });
+    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) block.store(out, r, best[r]);
+  }
+
+  // Calls `function(channel, the edge that gave its extreme)`.
+  template <bool Max, class B, class Function>
+  GTSOPS_INLINE void for_each_winner(B block, Function function) const {
+    using Integers = typename B::R::Integers;
+    using Integer = std::decay_t<decltype(Integers{}[0])>;
+    typename B::Raw best[B::kRegisters];
+    Integers winners[B::kRegisters] = {};
+    fold(block, best, [&](auto& best, auto term, int r, int64_t edge) {
+      const Integers wins = beats<Max>(term, best);
+      winners[r] = wins ? Integer(edge) - Integers{} : winners[r];
+      best = wins ? term : best;
+    });
+    const auto numbers = bit_cast<std::array<Integer, B::kRegisters * B::R::kWidth>>(winners);
+    for (int c = 0; c < B::kChannels; ++c) function(block.first + c, edges_[numbers[c]]);
+  }
+
+ private:
+  // Starts from the first term, and calls `combine(value, term, register, edge)` on the others.
+  template <class B, class Combine>
+  GTSOPS_INLINE void fold(B block, typename B::Raw* values, Combine combine) const {
+    const auto term = [&](const Edge& edge, int r) {
+      return Weighted ? block.load(features(edge), r) * edge.weight : block.load(features(edge), r);
+    };
+    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) values[r] = term(edges_[0], r);
+    for (int64_t i = 1; i < count_; ++i) {
+      GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) combine(values[r], term(edges_[i], r), r, i);
+    }
+  }
+
+  const Terms<T> terms_;
+  Buffer<Edge> edges_;
+  int64_t count_;
+};
+
+}  // namespace gtsops::GTSOPS_LEVEL
