@@ -113,7 +113,7 @@ SAMPLES = [
     Sample(gtsops.neighbor_reduce, edges, {}),
     Sample(
         gtsops.neighbor_reduce,
-        lambda n: edges(n, 8, weighted=True),
+        lambda n: edges(n, 20, weighted=True),
         {"reduce": "mean"},
         "-weighted",
     ),

@@ -101,7 +101,9 @@ struct Neighbors {
   }
 
   GTSOPS_INLINE void pad(int64_t row, int64_t first_slot, int step = 1) const {
-    for (int64_t slot = first_slot; slot < k(); slot += step) set(row, slot, -1, kInfinity<T>);
+    const Neighbors own = *this;  // A copy, which the stores cannot change.
+    for (int64_t slot = first_slot; slot < own.k(); slot += step)
+      own.set(row, slot, -1, kInfinity<T>);
   }
 };
 

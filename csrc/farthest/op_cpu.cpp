@@ -12,12 +12,16 @@ namespace {
 constexpr int kFewSamples = 128;
 // Updating this many registers of distances is as quick as a step through the tree.
 constexpr int kFewRegisters = 48;
+// With more axes, boxes prune only a large cloud, and only if it does not fill them all.
+constexpr int kFewAxes = 8;
+constexpr int kFewPointsOfManyAxes = 16384;
 constexpr int kPointsWorthAThread = 512;
 
 template <class T>
-bool repays_pruning(const Span& cloud, const Span& samples) {
-  if (getenv("FPS_ROUTE")) return getenv("FPS_ROUTE")[0] == 't';
-  return samples.size > kFewSamples && cloud.size > kFewRegisters * Register<T>::kWidth;
+bool repays_pruning(const Span& cloud, const Span& samples, int dims) {
+  const int few_points =
+      dims <= kFewAxes ? kFewRegisters * Register<T>::kWidth : kFewPointsOfManyAxes;
+  return samples.size > kFewSamples && cloud.size > few_points;
 }
 
 // Once the farthest point is at zero, all those left are, and they follow in order of index.
@@ -58,7 +62,7 @@ void farthest(const Farthest<T>& op, Dims dims, int threads) {
                               " for cloud " + std::to_string(number) + ", which has " +
                               std::to_string(cloud.size) + " points");
     }
-    queries[number] = repays_pruning<T>(cloud, op.samples.span(number)) ? kNoPoint : 0;
+    queries[number] = repays_pruning<T>(cloud, op.samples.span(number), dims) ? kNoPoint : 0;
   }
   const Batch pruned{{queries.data()}, batch.clouds};
   const Forest<T> forest(op.clouds, threads, &pruned);
