@@ -25,21 +25,8 @@ class Nearest {
         sq_reach_(sq_reach) {}
 
   // Ranks the `count` nearest points of `tree`, from 1 to `most`, for a leaf of `queries`.
+  // Ranks beyond the reach are only known to be beyond it.
   const Ranked<T>* search(const Tree<T>& tree, const Tree<T>& queries, int32_t leaf, int32_t count);
-
-  // How many of the first `count` ranks are within reach, for each query. Later ones mean nothing.
-  GTSOPS_INLINE Indices count_within_reach(int32_t count) const {
-    if (sq_reach_ == kInfinity<T>) return count;
-    Indices within(0);
-    for (int32_t rank = 0; rank < count; ++rank) {
-      const Mask reached = ranked_[rank].sq_distance <= sq_reach_;
-      if (!reached) break;
-      within = select(reached, Indices(rank + 1), within);
-    }
-    return within;
-  }
-
-  const Packet<T, Dims>& packet() const { return packet_; }
 
   Mask screen(const Boxes<T>& boxes, Vec<T>& priority) const;
   bool reaches(const Boxes<T>& boxes, int child) const;

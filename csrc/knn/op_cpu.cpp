@@ -1,12 +1,26 @@
 #include <optional>
 
-#include "index/nearest_cpu.h"
+#include "common/cpu/per_group.h"
 #include "knn/op.h"
+#include "screen/screen_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
 constexpr int kLeavesPerTask = 8;  // About 10 us.
+
+// How many of a packet's first `found` ranks are within reach, for each lane.
+template <class T>
+GTSOPS_INLINE Indices count_within(T sq_reach, const Ranked<T>* ranked, int32_t found) {
+  if (sq_reach == kInfinity<T>) return found;
+  Indices within(0);
+  for (int32_t rank = 0; rank < found; ++rank) {
+    const Mask reached = ranked[rank].sq_distance <= sq_reach;
+    if (!reached) break;
+    within = select(reached, Indices(rank + 1), within);
+  }
+  return within;
+}
 
 // Copies one lane of a packet's results to its row. The query itself, if given, is moved to the
 // front or left out; among duplicates it need not have ranked first, or at all.
@@ -37,8 +51,7 @@ void knn(const Knn<T>& op, Dims dims, int threads) {
   const Forest<T>& queries = op.self_query ? forest : separate.emplace(op.queries, threads);
   queries.for_each_absent_row([&](int64_t row) { op.out.pad(row, 0); });
 
-  const int64_t wanted = op.out.k() + (op.self_query && !op.include_self);
-  const int32_t most = int32_t(std::min(wanted, op.clouds.batch.longest));
+  const int32_t most = op.ranks();
   queries.for_each_leaf(threads, kLeavesPerTask, [&] {
     return [&, nearest = Nearest<T, Dims>(dims, most, op.sq_reach)](const Tree<T>& own,
                                                                     int32_t number) mutable {
@@ -46,11 +59,41 @@ void knn(const Knn<T>& op, Dims dims, int threads) {
       const Leaf<T> leaf = own.leaf(number);
       const int32_t found = std::min(most, tree.size);
       const Ranked<T>* ranked = found ? nearest.search(tree, own, number, found) : nullptr;
-      const Indices within = nearest.count_within_reach(found);
+      const Indices within = count_within(op.sq_reach, ranked, found);
       for_each_lane(leaf.occupied(), [&](int lane) {
         const int32_t self = leaf.index[lane];
         write_row(op, own.span.start + self, tree.span.base, ranked, within[lane], lane, self);
       });
+    };
+  });
+}
+
+template <class T>
+void screened_knn(const Knn<T>& op, int threads) {
+  const int dims = op.clouds.dims();
+  const PerGroup<Panels<T>> all_panels = panels_of(op.clouds, threads);
+  const int64_t grain = all_panels.grain(op.queries.batch.rows / kLanes);
+  for_each_run_of_rows(op.queries.batch, threads, kLanes, grain, [&] {
+    return [&, panels_of = all_panels.reader(), screen = Screen<T>(dims, op.ranks())](
+               const Span& own, int32_t begin, int32_t end) mutable {
+      const T* queries[kLanes];
+      int32_t selves[kLanes];
+      int count = 0;
+      for (int32_t i = begin; i < end; ++i) {
+        queries[count] = op.queries.points[own.start + i];
+        selves[count] = i;
+        i < own.size&& all_finite(queries[count], dims) ? void(++count)
+                                                        : op.out.pad(own.start + i, 0);
+      }
+      if (count == 0) return;
+      const Panels<T>& panels = panels_of(own.cloud);
+      const int32_t found = std::min(op.ranks(), panels.size);
+      const Ranked<T>* ranked = found ? screen.search(panels, queries, count, found) : nullptr;
+      const int64_t base = op.clouds.batch.span(own.cloud).base;
+      const Indices within = count_within(op.sq_reach, ranked, found);
+      for (int lane = 0; lane < count; ++lane) {
+        write_row(op, own.start + selves[lane], base, ranked, within[lane], lane, selves[lane]);
+      }
     };
   });
 }
@@ -65,7 +108,9 @@ void run(const Knn<T>& op, Cpu<Level> cpu) {
   if (op.out.k() == 0) return;
   GTSOPS_LEVEL::prefer_huge_pages(op.out.index);
   GTSOPS_LEVEL::prefer_huge_pages(op.out.sq_distance);
-  with_dims(op.clouds.dims(), [&](auto dims) { GTSOPS_LEVEL::knn(op, dims, cpu.threads); });
+  if (op.is_screened()) return GTSOPS_LEVEL::screened_knn(op, cpu.threads);
+  with_metric(op.clouds.dims(), op.manhattan,
+              [&](auto dims) { GTSOPS_LEVEL::knn(op, dims, cpu.threads); });
 }
 
 GTSOPS_INSTANTIATE_CPU(Knn<float>);

@@ -8,7 +8,7 @@ namespace {
 // Up to here, reading a cloud in order of index takes fewer steps than sorting a tree's leaves.
 constexpr int kMostScanned = 2048;
 
-// The ball of a warp's query, which is also a filter for `Nearest`.
+// The ball of a warp's query.
 template <class T, class Dims>
 struct Ball {
   Point<T, Dims> centre;
@@ -22,9 +22,6 @@ struct Ball {
   }
   GTSOPS_DEVICE bool holds(T sq_distance, int32_t index) const {
     return sq_distance <= sq_reach && index != skipped;
-  }
-  GTSOPS_DEVICE bool accepts(const Strided<T>& point, Key<T> key) const {
-    return holds(sq_distance(point), key.index);
   }
   GTSOPS_DEVICE bool rejects_all(const Box<T>& box) const {
     return !(sq_gap(box, centre, dims) <= sq_reach) || *box.lowest_index == kNoPoint;
@@ -89,7 +86,7 @@ struct LowestIndices {
     return ball.rejects_all(box) ? Key<T>::none() : key_of(*box.lowest_index);
   }
   GTSOPS_DEVICE void visit(bool real, const Strided<T>& point, int32_t index) {
-    list.offer(real, point, key_of(index));
+    list.offer(real && ball.holds(ball.sq_distance(point), index), key_of(index));
   }
 };
 
