@@ -13,7 +13,7 @@ from gtsops._arguments import (
     kernel_input,
     lengths_tensor,
 )
-from gtsops._batches import check_lengths, clouds_of, count_clouds
+from gtsops._batches import check_lengths, check_same_clouds, clouds_of, count_clouds
 from gtsops._library import define
 from gtsops._neighbors import Neighbors, as_neighbors, distance_backward, empty_neighbors
 from gtsops._unit_rows import unit_rows
@@ -53,7 +53,7 @@ def knn(
     lengths, query_lengths = lengths_tensor(lengths), lengths_tensor(query_lengths, "query_lengths")
     if metric == "cosine":
         # Before the shapes change, so that an error names the caller's.
-        _allocate(points, query, lengths, query_lengths, 0)
+        allocate_search(points, query, lengths, query_lengths, 0)
         points, query = unit_rows(points), None if query is None else unit_rows(query)
     index, distance = as_neighbors(
         _knn(points, query, lengths, query_lengths, k, include_self, metric == "manhattan")
@@ -62,7 +62,7 @@ def knn(
     return Neighbors(index, distance / 2 if metric == "cosine" else distance)
 
 
-def _allocate(
+def allocate_search(
     points: Tensor,
     query: Tensor | None,
     lengths: Tensor | None,
@@ -85,13 +85,9 @@ def _allocate(
             f"query must be batched as points is, {tuple(points.shape)}; got {tuple(query.shape)}"
         )
     check_lengths("query_lengths", query_lengths, query.shape[:-1], points.device)
-    clouds = count_clouds(points.shape[:-1], lengths)
-    query_clouds = count_clouds(query.shape[:-1], query_lengths)
-    if clouds != query_clouds:
-        raise ValueError(
-            "lengths and query_lengths must give the same number of clouds; "
-            f"got {clouds} and {query_clouds}"
-        )
+    check_same_clouds(
+        count_clouds(points.shape[:-1], lengths), count_clouds(query.shape[:-1], query_lengths)
+    )
     return empty_neighbors(query, k)
 
 
@@ -125,7 +121,7 @@ def _backward(ctx: Any, grad_sq_distance: Tensor, _: Tensor) -> tuple[Tensor | N
 _knn = define(
     "knn(Tensor points, Tensor? query, Tensor? lengths, Tensor? query_lengths, SymInt k, "
     "bool include_self, bool manhattan) -> (Tensor, Tensor)",
-    _allocate,
+    allocate_search,
     _compute,
     _save,
     _backward,

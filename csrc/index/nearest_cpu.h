@@ -18,10 +18,14 @@ struct Ranked {
 template <class T, class Dims>
 class Nearest {
  public:
-  Nearest(Dims dims, int32_t most)
-      : packet_(dims), lists_(round_up(most, kBlock) * kKeyGroups), ranked_(most) {}
+  Nearest(Dims dims, int32_t most, T sq_reach = kInfinity<T>)
+      : packet_(dims),
+        lists_(round_up(most, kBlock) * kKeyGroups),
+        ranked_(most),
+        sq_reach_(sq_reach) {}
 
   // Ranks the `count` nearest points of `tree`, from 1 to `most`, for a leaf of `queries`.
+  // Ranks beyond the reach are only known to be beyond it.
   const Ranked<T>* search(const Tree<T>& tree, const Tree<T>& queries, int32_t leaf, int32_t count);
 
   Mask screen(const Boxes<T>& boxes, Vec<T>& priority) const;
@@ -38,6 +42,7 @@ class Nearest {
   Packet<T, Dims> packet_;
   Buffer<Keys<T>> lists_;  // [rank][group]
   Buffer<Ranked<T>> ranked_;
+  T sq_reach_;
   int32_t count_;
   int32_t blocks_;  // Blocks of the lists that have been written.
   Ranked<T> worst_;

@@ -14,8 +14,13 @@ template <class T, class Dims, int Registers, class Filter>
 class Nearest {
  public:
   GTSOPS_DEVICE Nearest(const Point<T, Dims>& query, Dims dims, int count, Key<T> from,
-                        const Filter& filter)
-      : query_(query), dims_(dims), count_(count), from_(from), filter_(filter) {
+                        const Filter& filter, T sq_reach = kInfinity<T>)
+      : query_(query),
+        dims_(dims),
+        count_(count),
+        from_(from),
+        filter_(filter),
+        last_(Key<T>::of(sq_reach, kNoPoint)) {
 #pragma unroll
     for (int r = 0; r < Registers; ++r) ranked[r] = Key<T>::none();
   }
@@ -23,7 +28,7 @@ class Nearest {
   // Register r holds rank 32 r + lane. Only ranks below `count` are meaningful.
   Key<T> ranked[Registers];
 
-  // The key of the last rank; `none` if the cloud ran out.
+  // The key of the last rank; it does not exist if the points within reach ran out.
   GTSOPS_DEVICE Key<T> limit() const { return last_; }
 
   GTSOPS_DEVICE Key<T> bound(const Box<T>& box) const {
@@ -62,7 +67,7 @@ class Nearest {
     Key<T> last = ranked[0];
 #pragma unroll
     for (int r = 1; r < Registers; ++r) last = count_ > r * kWarpSize ? ranked[r] : last;
-    last_ = shuffle(last, (count_ - 1) % kWarpSize);
+    last_ = lesser(shuffle(last, (count_ - 1) % kWarpSize), last_);
   }
 
   GTSOPS_DEVICE void insert(Key<T> key) {
@@ -91,7 +96,7 @@ class Nearest {
   int count_;
   Key<T> from_;
   const Filter& filter_;
-  Key<T> last_ = Key<T>::none();
+  Key<T> last_;
 };
 
 }  // namespace gtsops::cuda

@@ -17,6 +17,7 @@ struct Knn {
   bool include_self;  // In a self query, a point is first in its own row, or else left out.
   Neighbors<T> out;
   bool manhattan = false;
+  T sq_reach = kInfinity<T>;  // Points at a greater squared distance are left out.
 
   // How many of the nearest points a row is chosen from.
   int32_t ranks() const {

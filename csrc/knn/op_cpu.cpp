@@ -9,6 +9,19 @@ namespace {
 
 constexpr int kLeavesPerTask = 8;  // About 10 us.
 
+// How many of a packet's first `found` ranks are within reach, for each lane.
+template <class T>
+GTSOPS_INLINE Indices count_within(T sq_reach, const Ranked<T>* ranked, int32_t found) {
+  if (sq_reach == kInfinity<T>) return found;
+  Indices within(0);
+  for (int32_t rank = 0; rank < found; ++rank) {
+    const Mask reached = ranked[rank].sq_distance <= sq_reach;
+    if (!reached) break;
+    within = select(reached, Indices(rank + 1), within);
+  }
+  return within;
+}
+
 // Copies one lane of a packet's results to its row. The query itself, if given, is moved to the
 // front or left out; among duplicates it need not have ranked first, or at all.
 template <class T>
@@ -40,14 +53,16 @@ void knn(const Knn<T>& op, Dims dims, int threads) {
 
   const int32_t most = op.ranks();
   queries.for_each_leaf(threads, kLeavesPerTask, [&] {
-    return [&, nearest = Nearest<T, Dims>(dims, most)](const Tree<T>& own, int32_t number) mutable {
+    return [&, nearest = Nearest<T, Dims>(dims, most, op.sq_reach)](const Tree<T>& own,
+                                                                    int32_t number) mutable {
       const Tree<T>& tree = forest[own.span.cloud];
       const Leaf<T> leaf = own.leaf(number);
       const int32_t found = std::min(most, tree.size);
       const Ranked<T>* ranked = found ? nearest.search(tree, own, number, found) : nullptr;
+      const Indices within = count_within(op.sq_reach, ranked, found);
       for_each_lane(leaf.occupied(), [&](int lane) {
         const int32_t self = leaf.index[lane];
-        write_row(op, own.span.start + self, tree.span.base, ranked, found, lane, self);
+        write_row(op, own.span.start + self, tree.span.base, ranked, within[lane], lane, self);
       });
     };
   });
@@ -75,8 +90,9 @@ void screened_knn(const Knn<T>& op, int threads) {
       const int32_t found = std::min(op.ranks(), panels.size);
       const Ranked<T>* ranked = found ? screen.search(panels, queries, count, found) : nullptr;
       const int64_t base = op.clouds.batch.span(own.cloud).base;
+      const Indices within = count_within(op.sq_reach, ranked, found);
       for (int lane = 0; lane < count; ++lane) {
-        write_row(op, own.start + selves[lane], base, ranked, found, lane, selves[lane]);
+        write_row(op, own.start + selves[lane], base, ranked, within[lane], lane, selves[lane]);
       }
     };
   });

@@ -35,7 +35,7 @@ GTSOPS_KERNEL knn_kernel(const Knn<T> op, const Source source, const Dims dims) 
     }
     for (Key<T> from = Key<T>::first(); filled < op.out.k();) {
       const int count = int(lesser<int64_t>(op.out.k() - filled, Registers * kWarpSize));
-      Nearest<T, Dims, Registers, AllBut<T>> nearest(query, dims, count, from, filter);
+      Nearest<T, Dims, Registers, AllBut<T>> nearest(query, dims, count, from, filter, op.sq_reach);
       if constexpr (kScreened) {
         source.visit(span, row, op.queries.points[row], [&](bool real, Key<T> key) {
           nearest.offer(real && key.index != filter.index, key);
