@@ -14,6 +14,7 @@ void bind_log_polar(py::module_&);
 void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
 void bind_ungroup(py::module_&);
+void bind_edge_conv(py::module_&);
 void bind_geometry(py::module_&);
 void bind_persistence(py::module_&);
 void bind_surface(py::module_&);
@@ -56,6 +57,7 @@ PYBIND11_MODULE(_core, module) {
   bind_rings(module);
   bind_geoconv(module);
   bind_ungroup(module);
+  bind_edge_conv(module);
   bind_geometry(module);
   bind_persistence(module);
   bind_surface(module);

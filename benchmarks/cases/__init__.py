@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
+    edge_conv,
     geoconv,
     geometry,
     knn,
@@ -24,6 +25,7 @@ CASES: CaseTable = {
     **geometry.CASES,
     **geoconv.CASES,
     **spherical_geoconv.CASES,
+    **edge_conv.CASES,
     **persistence.CASES,
 }
 

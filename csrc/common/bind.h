@@ -26,21 +26,23 @@ struct Target {
 // The parts of torch that the caster needs, looked up once. They are never freed, because static
 // destructors run after the interpreter has gone.
 struct Torch {
-  py::handle float32, float64, int64;
+  py::handle float32, float64, int32, int64;
   py::handle dtype, shape, is_contiguous, data_ptr, get_device;
 
   void load() {
     const py::module_ torch = py::module_::import("torch");
     const auto type = [&](const char* name) { return py::object(torch.attr(name)).release(); };
     const auto name = [](const char* text) { return PyUnicode_InternFromString(text); };
-    *this = {type("float32"), type("float64"),       type("int64"),    name("dtype"),
-             name("shape"),   name("is_contiguous"), name("data_ptr"), name("get_device")};
+    *this = {type("float32"),       type("float64"),  type("int32"),
+             type("int64"),         name("dtype"),    name("shape"),
+             name("is_contiguous"), name("data_ptr"), name("get_device")};
   }
 
   template <class T>
   py::handle dtype_of() const {
     if constexpr (std::is_same_v<T, float>) return float32;
     if constexpr (std::is_same_v<T, double>) return float64;
+    if constexpr (std::is_same_v<T, int32_t>) return int32;
     if constexpr (std::is_same_v<T, int64_t>) return int64;
   }
 };

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #ifdef __CUDACC__
 #define GTSOPS_INLINE __host__ __device__ __forceinline__
@@ -40,6 +41,28 @@ GTSOPS_INLINE T lesser(T a, T b) {
 template <class T>
 GTSOPS_INLINE T greater(T a, T b) {
   return b < a ? a : b;
+}
+
+// With these, one template serves a GPU's thread and a CPU's vector. A thread's mask is one bit.
+template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+GTSOPS_INLINE T select(unsigned mask, T set, T clear) {
+  return mask & 1 ? set : clear;
+}
+template <class V, class T>
+GTSOPS_INLINE V load(const T* values) {
+  if constexpr (std::is_same_v<V, T>) {
+    return *values;
+  } else {
+    return V::load(values);
+  }
+}
+template <class V, class T>
+GTSOPS_INLINE void store(const V& value, T* values) {
+  if constexpr (std::is_same_v<V, T>) {
+    *values = value;
+  } else {
+    value.store(values);
+  }
 }
 
 GTSOPS_INLINE float root(float x) { return sqrtf(x); }

@@ -11,7 +11,6 @@
 
 namespace gtsops {
 
-GTSOPS_INLINE double select(unsigned mask, double set, double clear) { return mask ? set : clear; }
 GTSOPS_INLINE double in_lane(double value, int) { return value; }
 
 template <class Real>

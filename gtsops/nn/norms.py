@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from gtsops._arguments import widen
 from gtsops._batches import move_lengths, real_rows, zero_padding
+from gtsops._moments import Moments
+from gtsops.nn.affine import BATCH_NORMS, Affine
 
 NormKind = Literal["group", "batch"] | None
 GROUPS = 8
@@ -46,9 +48,9 @@ def normalize(
     frozen = not norm.training and getattr(norm, "track_running_stats", True)
     if real is None or isinstance(norm, nn.Identity) or frozen:
         return zero_padding(norm(features.flatten(0, -2)).view_as(features), real)
-    if isinstance(norm, nn.BatchNorm1d):
+    if isinstance(norm, BATCH_NORMS):
         return _masked_batch_norm(norm, features, real)
-    # Such as SyncBatchNorm. Picking the rows out waits for the device.
+    # Picking the rows out waits for the device.
     rows = real.squeeze(-1)
     return torch.zeros_like(features).index_put((rows,), norm(features[rows]).to(features.dtype))
 
@@ -96,33 +98,16 @@ def _packed_sum(lengths: Tensor, rows: int) -> Callable[[Tensor], Tensor]:
     return cloud_sum
 
 
-def _masked_batch_norm(norm: nn.BatchNorm1d, features: Tensor, real: Tensor) -> Tensor:
-    values = zero_padding(widen(features), real)
-    count = real.sum()
-    mean = values.flatten(0, -2).sum(0) / count.clamp(min=1)
-    centred = zero_padding(values - mean, real)
-    squares = centred.square().flatten(0, -2).sum(0)
-    _update_running_statistics(norm, mean.detach(), squares.detach(), count)
-    normal = centred * torch.rsqrt(squares / count.clamp(min=1) + norm.eps)
-    return _scale_and_shift(norm, normal, real).to(features.dtype)
+def _masked_batch_norm(norm: nn.Module, features: Tensor, real: Tensor) -> Tensor:
+    values, counted = zero_padding(widen(features), real).flatten(0, -2), real.flatten(0, -2)
+    size = counted.sum(0, keepdim=True).to(values.dtype)
+    mean = values.sum(0, keepdim=True) / size.clamp(min=1)
+    variance = zero_padding(values - mean, counted).square().sum(0) / size.clamp(min=1)
+    normal = Affine.of(norm, Moments(size, mean, variance)).apply(values[None]).view_as(features)
+    return zero_padding(normal, real).to(features.dtype)
 
 
-def _update_running_statistics(
-    norm: nn.BatchNorm1d, mean: Tensor, squares: Tensor, count: Tensor
-) -> None:
-    if norm.running_mean is None or norm.running_var is None or norm.num_batches_tracked is None:
-        return
-    norm.num_batches_tracked += 1
-    momentum = 1 / norm.num_batches_tracked.double() if norm.momentum is None else norm.momentum
-    variance = squares / (count - 1).clamp(min=1)
-    for running, seen in ((norm.running_mean, mean), (norm.running_var, variance)):
-        # Fewer than two rows have no variance to learn from.
-        running += torch.where(count > 1, momentum * (seen - running), 0)
-
-
-def _scale_and_shift(
-    norm: nn.GroupNorm | nn.BatchNorm1d, normal: Tensor, real: Tensor | None
-) -> Tensor:
+def _scale_and_shift(norm: nn.GroupNorm, normal: Tensor, real: Tensor | None) -> Tensor:
     return zero_padding(
         torch.addcmul(norm.bias, normal, norm.weight) if norm.affine else normal, real
     )

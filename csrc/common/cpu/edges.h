@@ -48,11 +48,15 @@ struct EdgeTask {
   Span cloud, queries;
   int64_t share, shares;
 
+  OwnedRows share_of(const Span& span) const {
+    return {span.start + span.capacity * share / shares,
+            span.start + span.capacity * (share + 1) / shares};
+  }
+
   // Sets this task's share of the span's rows to zero, and returns it.
   template <class T>
   OwnedRows own(const Span& span, const View<T>& sums) const {
-    const OwnedRows rows{span.start + span.capacity * share / shares,
-                         span.start + span.capacity * (share + 1) / shares};
+    const OwnedRows rows = share_of(span);
     std::fill(sums[rows.begin], sums[rows.end], T(0));
     return rows;
   }

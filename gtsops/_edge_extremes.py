@@ -1,0 +1,118 @@
+"""Reduces the edge values `u[index] + v` without storing them. See csrc/edge_conv/op.h."""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gtsops import _backend
+from gtsops._arguments import kernel_input
+from gtsops._batches import batch_of
+from gtsops._library import define, refuse_second_derivative
+from gtsops._moments import Moments
+
+_LANES = 16
+# A thread sums the moments of this many centres. A GPU needs many threads.
+_CENTRES_PER_CHUNK = {"cpu": 128, "cuda": 8}
+
+
+class Extremes(NamedTuple):
+    picked: Tensor  # (B, M, C)
+    has_edges: Tensor  # (B, M, 1)
+    moments: Moments  # (B, C), of all the valid edges of each cloud, if they were asked for.
+
+
+def edge_extremes(
+    u: Tensor, v: Tensor | None, index: Tensor, signs: Tensor | None, with_moments: bool
+) -> Extremes:
+    """Each channel picks its greatest edge, its least or its first, for a sign of 1, -1 or 0."""
+    channels = u.shape[-1]
+
+    def fill_lanes(tensor: Tensor) -> Tensor:
+        tensor = kernel_input("features", tensor)
+        return F.pad(tensor, (0, -channels % _LANES)) if channels % _LANES else tensor
+
+    u = fill_lanes(u)
+    signs = u.new_ones(u.shape[-1]) if signs is None else fill_lanes(signs).to(u.dtype)
+    picked, mean, variance, size, slots, _ = _extremes(
+        u, None if v is None else fill_lanes(v), index, signs, with_moments
+    )
+    if channels % _LANES:
+        picked, mean, variance = (x[..., :channels] for x in (picked, mean, variance))
+    return Extremes(picked, slots[..., :1] >= 0, Moments(size, mean, variance))
+
+
+def _launch(
+    kernel: str, u: Tensor, v: Tensor | None, index: Tensor, *fields: Tensor | None
+) -> None:
+    absent = u.new_empty((0, 1))
+    _backend.launch(
+        kernel,
+        u.device,
+        *(batch_of(tensor.shape[:-1], None, u.device) for tensor in (u, index)),
+        index.long().contiguous(),
+        *(absent if tensor is None else tensor.contiguous() for tensor in (u, v, *fields)),
+    )
+
+
+def _allocate(
+    u: Tensor, v: Tensor | None, index: Tensor, signs: Tensor, with_moments: bool
+) -> tuple[Tensor, ...]:
+    shape = (*index.shape[:2], u.shape[-1])
+    clouds = u.shape[0] if with_moments else 0
+    mean, variance, size = (u.new_empty((clouds, width)) for width in (shape[2], shape[2], 1))
+    slots, centre_means = u.new_empty(shape, dtype=torch.int32), u.new_empty((clouds, *shape[1:]))
+    return u.new_empty(shape), mean, variance, size, slots, centre_means
+
+
+def _compute(
+    outputs: tuple[Tensor, ...], u: Tensor, v: Tensor | None, index: Tensor, signs: Tensor, _: bool
+) -> None:
+    picked, mean, variance, size, slots, centre_means = outputs
+    chunks = (len(mean), math.ceil(index.shape[1] / _CENTRES_PER_CHUNK[u.device.type]))
+    sizes, (means, squares) = u.new_empty((*chunks, 1)), u.new_empty((2, *chunks, u.shape[-1]))
+    _launch("edge_extremes", u, v, index, signs, picked, slots, centre_means, sizes, means, squares)
+    if len(mean):
+        moments = Moments(sizes, means, squares.div_(sizes.clamp(min=1))).pooled(1)
+        for output, value in zip((size, mean, variance), moments, strict=True):
+            output.copy_(value)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    _, mean, _, size, slots, centre_means = output
+    ctx.mark_non_differentiable(size, centre_means)
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(*inputs[:3], slots, centre_means, size, mean)
+
+
+def _backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+    u, v, index, slots, centre_means, size, mean = ctx.saved_tensors
+    grad_picked, grad_mean, grad_variance = (
+        u.new_zeros(like.shape) if grad is None else grad
+        for grad, like in zip(grads, (slots, mean, mean), strict=False)
+    )
+    level, slope = grad_mean / size.clamp(min=1), 2 * grad_variance / size.clamp(min=1)
+    grad_u, grad_v = _gradient(u, v, index, slots, grad_picked, centre_means, level, slope, mean)
+    return grad_u, None if v is None else grad_v, None, None, None
+
+
+_EDGES = "Tensor u, Tensor? v, Tensor index"
+
+_extremes = define(
+    f"_edge_extremes({_EDGES}, Tensor signs, bool with_moments) "
+    "-> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)",
+    _allocate,
+    _compute,
+    _save,
+    _backward,
+)
+
+_gradient = define(
+    f"_edge_gradient({_EDGES}, Tensor slots, Tensor grad_picked, Tensor centre_means, "
+    "Tensor level, Tensor slope, Tensor mean) -> (Tensor, Tensor)",
+    lambda u, v, *_: (u.new_empty(u.shape), u.new_empty((0, 1) if v is None else v.shape)),
+    lambda gradients, *inputs: _launch("edge_gradient", *inputs, *gradients),
+    backward=refuse_second_derivative,
+)

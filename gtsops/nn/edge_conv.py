@@ -1,0 +1,228 @@
+"""DGCNN's EdgeConv and GTS-CNN's ARPE, which store no tensor with a row for each edge."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gtsops._arguments import Lengths, check_tensor, lengths_tensor, widen
+from gtsops._batches import move_lengths, real_rows, zero_padding
+from gtsops._edges import check_edges
+from gtsops._group import group
+from gtsops.nn.edge_mlp import flatten_layers, is_linear, linear_parts, max_over_edges
+from gtsops.nn.edge_values import EdgeValues
+from gtsops.nn.norms import NormKind, make_norm
+
+__all__ = ["ARPE", "EdgeConv", "edge_conv", "edge_max", "linear_parts"]
+
+_LEAKY_RELU = partial(nn.LeakyReLU, 0.2)
+
+
+def edge_conv(
+    features: Tensor,
+    index: Tensor,
+    layers: Iterable[nn.Module],
+    *,
+    lengths: Lengths = None,
+    centre_first: bool = False,
+) -> Tensor:
+    """The maximum over each point's neighbours j of `layers([x_j - x_i, x_i])`.
+
+    Args:
+        features: `(B, N, C)`, or packed `(N, C)`.
+        index: `(..., N, k)`, as the searches return it.
+        layers: Modules in order, the first of which takes `2 C` channels.
+        lengths: The number of points in each cloud.
+        centre_first: Whether they take `[x_i, x_j - x_i]` instead, as in PyG.
+
+    Returns:
+        `(..., N, out)`, zero for padding and for a point with no neighbours.
+    """
+    lengths, layers = lengths_tensor(lengths), flatten_layers(layers)
+    _check(features, index)
+    if index.shape[:-1] != features.shape[:-1]:
+        raise ValueError(
+            f"index must have a row for each point of {tuple(features.shape)}; "
+            f"got {tuple(index.shape)}"
+        )
+    real = real_rows(lengths, features.shape[:-1], features.device)
+    if lengths is not None and real is not None:
+        features, index = zero_padding(features, real), index.where(real, -1)
+        within = index < move_lengths(lengths, index.device)[:, None, None]
+        torch._assert_async(within.all(), "index must hold points of each row's own cloud, or -1")
+
+    axes, dtype = _axes(layers), _result_type(features)
+    if not layers or not is_linear(layers[0]):
+        centres = features[..., None, :].expand(*index.shape, -1)
+        halves = group(features, index) - centres, centres
+        edges = torch.cat(halves[::-1] if centre_first else halves, -1)
+        stored = EdgeValues.stored(_batched(edges, index), _batched(index, index))
+        return _pool(stored, index, layers, lengths, axes)
+
+    weight, bias = linear_parts(layers[0])
+    _check_weight(weight, features)
+    # In half precision, the difference of two products would lose the offset between neighbours.
+    with torch.autocast(features.device.type, enabled=False):
+        features, (for_offset, for_centre) = widen(features), widen(weight).chunk(2, 1)
+        if centre_first:
+            for_offset, for_centre = for_centre, for_offset
+        u = F.linear(features, for_offset)
+        v = F.linear(features, for_centre - for_offset, None if bias is None else widen(bias))
+    values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
+    return _pool(values, index, layers[1:], lengths, axes)
+
+
+def edge_max(
+    neighbor_part: Tensor,
+    centre_part: Tensor,
+    index: Tensor,
+    layers: Iterable[nn.Module],
+    *,
+    lengths: Lengths = None,
+) -> Tensor:
+    """The maximum over each centre's neighbours j of `layers(neighbor_part[j] + centre_part[i])`.
+
+    This is `edge_conv` after its first linear map, for edges of other kinds.
+
+    Args:
+        neighbor_part: `(B, N, C)`, or packed `(N, C)`.
+        centre_part: `(B, M, C)`, or packed `(M, C)`.
+        index: `(..., M, k)`.
+        layers: Modules in order.
+        lengths: The number of centres in each cloud.
+    """
+    lengths, layers = lengths_tensor(lengths), flatten_layers(layers)
+    _check(neighbor_part, index)
+    check_tensor("centre_part", centre_part)
+    shape = (*index.shape[:-1], neighbor_part.shape[-1])
+    if centre_part.shape != shape:
+        raise ValueError(f"centre_part must have shape {shape}; got {tuple(centre_part.shape)}")
+    real = real_rows(lengths, index.shape[:-1], index.device)
+    if real is not None:
+        centre_part, index = zero_padding(centre_part, real), index.where(real, -1)
+    u = widen(neighbor_part)
+    v, dtype = centre_part.to(u), _result_type(neighbor_part)
+    values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
+    return _pool(values, index, layers, lengths, _axes(layers))
+
+
+def _check(features: Tensor, index: Tensor) -> None:
+    check_tensor("features", features)
+    check_tensor("index", index)
+    check_edges(features, index, None, None)
+
+
+def _check_weight(weight: Tensor, features: Tensor) -> None:
+    if weight.shape[1] != 2 * features.shape[-1]:
+        raise ValueError(
+            f"features must have {weight.shape[1] / 2:g} channels, which come last; "
+            f"got shape {tuple(features.shape)}"
+        )
+    if widen(weight).dtype != widen(features[..., :0]).dtype:
+        raise TypeError(f"features must be {weight.dtype}, as the layer is; got {features.dtype}")
+
+
+def _batched(tensor: Tensor, index: Tensor) -> Tensor:
+    return tensor if index.dim() == 3 else tensor[None]
+
+
+def _pool(
+    values: EdgeValues, index: Tensor, layers: list[nn.Module], lengths: Tensor | None, axes: int
+) -> Tensor:
+    if index.dim() == 3:
+        return max_over_edges(values, layers, None, axes)
+    return max_over_edges(values, layers, lengths, axes).squeeze(0)
+
+
+def _result_type(features: Tensor) -> torch.dtype:
+    device = features.device.type
+    if torch.is_autocast_enabled(device) and features.dtype != torch.float64:
+        return torch.get_autocast_dtype(device)
+    return features.dtype
+
+
+def _axes(layers: Sequence[nn.Module]) -> int:
+    """Of the edge tensor that these modules were written for."""
+    for layer in layers:
+        for module in layer.modules():
+            if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.InstanceNorm2d):
+                return 4
+            if isinstance(module, nn.Conv1d | nn.InstanceNorm1d):
+                return 3
+    return 2
+
+
+class EdgeConv(nn.Module):
+    """DGCNN's layer: `edge_conv` with modules of its own, called as `(features, index)`.
+
+    Its keys are those of DGCNN's `Sequential(Conv2d, BatchNorm2d, LeakyReLU, ...)`.
+
+    Args:
+        in_channels: Features in.
+        out_channels: Features out, or a list of widths for a deeper edge MLP.
+        norm: `"batch"`, `"group"` or `None`.
+        activation: Makes the module that follows each norm, or is `None`.
+        bias: Whether the linear maps have one. By default, only if there is no batch norm.
+    """
+
+    centre_first = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int | Sequence[int],
+        norm: NormKind = "batch",
+        activation: Callable[[], nn.Module] | None = _LEAKY_RELU,
+        bias: bool | None = None,
+    ) -> None:
+        super().__init__()
+        widths = [out_channels] if isinstance(out_channels, int) else list(out_channels)
+        if min([in_channels, *widths]) < 1 or not widths:
+            raise ValueError(f"channels must be positive; got {in_channels} and {out_channels}")
+        bias = norm != "batch" if bias is None else bias
+        layers: list[nn.Module] = []
+        for before, after in zip([2 * in_channels, *widths], widths, strict=False):
+            layers.append(nn.Conv2d(before, after, 1, bias=bias))
+            if norm is not None:
+                layers.append(nn.BatchNorm2d(after) if norm == "batch" else make_norm(norm, after))
+            if activation is not None:
+                layers.append(activation())
+        for number, layer in enumerate(layers):
+            self.add_module(str(number), layer)
+
+    @classmethod
+    def from_sequential(cls, block: nn.Sequential) -> "EdgeConv":
+        """Wraps the very modules of `block`, under the same names, so checkpoints fit both."""
+        if not isinstance(block, nn.Sequential):
+            raise TypeError(f"block must be a torch.nn.Sequential; got {type(block).__name__}")
+        layer = cls.__new__(cls)
+        nn.Module.__init__(layer)
+        layer._modules, layer.training = OrderedDict(block._modules), block.training
+        return layer
+
+    def forward(self, features: Tensor, index: Tensor, *, lengths: Lengths = None) -> Tensor:
+        # children() would skip a module that is used twice.
+        layers = [layer for layer in self._modules.values() if layer is not None]
+        return edge_conv(features, index, layers, lengths=lengths, centre_first=self.centre_first)
+
+
+class ARPE(EdgeConv):
+    """GTS-CNN's absolute and relative position embedding: the maximum of MLP([x_i, x_j - x_i]).
+
+    It is `EdgeConv` with the centre first, and by default with group norm and ReLU.
+    """
+
+    centre_first = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int | Sequence[int],
+        norm: NormKind = "group",
+        activation: Callable[[], nn.Module] | None = nn.ReLU,
+        bias: bool | None = None,
+    ) -> None:
+        super().__init__(in_channels, out_channels, norm, activation, bias)
