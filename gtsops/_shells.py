@@ -16,6 +16,7 @@ from gtsops._arguments import (
     widen,
 )
 from gtsops._batches import real_rows
+from gtsops._linear import linear
 
 
 def shell_linear(
@@ -49,7 +50,7 @@ def shell_linear(
     # Each row goes into its own shell's block of a wider row. Shapes then do not depend on the
     # data, and one matrix product does all the shells.
     spread = torch.where(member[..., None], features[..., None, :], 0).flatten(-2)
-    out = F.linear(spread, weight.transpose(0, 1).flatten(1))
+    out = linear(spread, weight.transpose(0, 1).flatten(1))
     if bias is None:
         return out
     return out + member.to(bias.dtype) @ bias.expand(weight.shape[:2])

@@ -23,9 +23,11 @@ def dgcnn(block: nn.Sequential, features: Tensor, index: Tensor) -> Tensor:
 def reordered(block: nn.Sequential, features: Tensor, index: Tensor) -> Tensor:
     first, *rest = block
     assert isinstance(first, nn.Conv2d)
-    for_offset, for_centre = first.weight.flatten(1).chunk(2, 1)
-    own = F.linear(features, for_centre - for_offset, first.bias)
-    edges = (_gather(F.linear(features, for_offset), index) + own[:, :, None]).permute(0, 3, 1, 2)
+    for_offset, for_centre = first.weight.chunk(2, 1)
+    image = features[:, :, None].permute(0, 3, 1, 2)
+    theirs = F.conv2d(image, for_offset).permute(0, 2, 3, 1).squeeze(2)
+    own = F.conv2d(image, for_centre - for_offset, first.bias)
+    edges = _gather(theirs, index).permute(0, 3, 1, 2) + own
     for layer in rest[:-1]:
         edges = layer(edges)
     # The last activation rises, so it can follow the maximum.

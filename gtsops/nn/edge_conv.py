@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gtsops._arguments import Lengths, check_tensor, lengths_tensor, widen
 from gtsops._batches import move_lengths, real_rows, zero_padding
 from gtsops._edges import check_edges
 from gtsops._group import group
+from gtsops._linear import linear
 from gtsops.nn.edge_mlp import flatten_layers, is_linear, linear_parts, max_over_edges
 from gtsops.nn.edge_values import EdgeValues
 from gtsops.nn.norms import NormKind, make_norm
@@ -69,8 +69,8 @@ def edge_conv(
         features, (for_offset, for_centre) = widen(features), widen(weight).chunk(2, 1)
         if centre_first:
             for_offset, for_centre = for_centre, for_offset
-        u = F.linear(features, for_offset)
-        v = F.linear(features, for_centre - for_offset, None if bias is None else widen(bias))
+        u = linear(features, for_offset)
+        v = linear(features, for_centre - for_offset, None if bias is None else widen(bias))
     values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
     return _pool(values, index, layers[1:], lengths, axes)
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gtsops._batches import zero_padding
+from gtsops._linear import linear
 from gtsops.nn.affine import BATCH_NORMS, Affine, needs_moments
 from gtsops.nn.edge_values import EdgeValues
 from gtsops.nn.norms import normalize
@@ -115,7 +115,7 @@ def max_over_edges(
 def _through(edges: EdgeValues, layer: nn.Module, packed: Tensor | None, axes: int) -> EdgeValues:
     if is_linear(layer):
         weight, bias = linear_parts(layer)
-        return edges.then(lambda values, _: F.linear(values, weight, bias), weight.shape[0])
+        return edges.then(lambda values, _: linear(values, weight, bias), weight.shape[0])
     if _is_affine(layer, packed):
         moments = edges.extremes(None, True).moments if needs_moments(layer) else None
         affine = Affine.of(layer, moments)

@@ -15,7 +15,7 @@ from gtsops._moments import Moments
 Step = Callable[[Tensor, slice], Tensor]
 
 # A CPU wants a tile in its cache, and a GPU wants few launches.
-_CPU_TILE_VALUES = 1 << 20
+_CPU_TILE_VALUES = 1 << 19
 _GPU_TILE_VALUES = 1 << 25
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from gtsops._arguments import Lengths, lengths_tensor
 from gtsops._batches import zero_padding
 from gtsops._geoconv import HALF_AXES, Weighting, check_ball, geoconv_aggregate
+from gtsops.nn.linear import PointLinear
 from gtsops.nn.norms import NormKind, finite_rows, make_norm, normalize
 from gtsops.nn.shell_linear import ShellLinear
 
@@ -45,9 +46,9 @@ class SphericalGeoConv(nn.Module):
         self.radius = radius
         self.weighting = weighting
         self.centre = ShellLinear(in_channels, out_channels, boundaries)
-        self.to_half_axes = nn.Linear(in_channels, HALF_AXES * bottleneck)
+        self.to_half_axes = PointLinear(in_channels, HALF_AXES * bottleneck)
         self.bottleneck_norm = make_norm(norm, bottleneck)
-        self.from_bottleneck = nn.Linear(bottleneck, out_channels, bias=False)
+        self.from_bottleneck = PointLinear(bottleneck, out_channels, bias=False)
         self.norm = make_norm(norm, out_channels)
 
     def forward(self, features: Tensor, points: Tensor, *, lengths: Lengths = None) -> Tensor:
