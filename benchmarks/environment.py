@@ -18,6 +18,8 @@ _PACKAGES = (
     "napf",
     "faiss-cpu",
     "torch-cluster",
+    "torch-quickfps",
+    "fpsample",
     "pykeops",
     "redzed-tda",
     "gudhi",

@@ -1,9 +1,10 @@
-"""Other libraries' KNN searches, each used in its fastest way. Any of them may be absent."""
+"""Other libraries' searches, each used in its fastest way. Any of them may be absent."""
 
 import functools
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,6 +38,19 @@ def knn_searches(points: Tensor, k: int) -> tuple[dict[str, RivalSearch], list[s
     return load({name: functools.partial(make, points, k) for name, make in makers.items()})
 
 
+def radius_searches(
+    points: Tensor, k: int, radius: float
+) -> tuple[dict[str, RivalSearch], list[str]]:
+    """As `knn_searches`. Each marks a missing neighbour by some index that is out of range."""
+    makers: dict[str, Callable[..., RivalSearch]] = {
+        "pykdtree": _pykdtree,
+        "napf": _napf_radius,
+        "SciPy": _scipy,
+        "torch-cluster": _torch_cluster_radius,
+    }
+    return load({name: functools.partial(make, points, k, radius) for name, make in makers.items()})
+
+
 def load(makers: dict[str, Callable[[], Rival]]) -> tuple[dict[str, Rival], list[str]]:
     """What each maker returns, by name, and notes on those that fail."""
     absent: list[str] = []
@@ -53,7 +67,7 @@ def load(makers: dict[str, Callable[[], Rival]]) -> tuple[dict[str, Rival], list
     return loaded, notes
 
 
-def _pykdtree(points: Tensor, k: int) -> RivalSearch:
+def _pykdtree(points: Tensor, k: int, radius: float | None = None) -> RivalSearch:
     from pykdtree.kdtree import KDTree
     from threadpoolctl import threadpool_limits
 
@@ -61,7 +75,9 @@ def _pykdtree(points: Tensor, k: int) -> RivalSearch:
     threadpool_limits(torch.get_num_threads(), "openmp")
 
     def search(cloud: Array, _threads: int) -> Any:
-        return KDTree(cloud, leafsize=_LEAF_SIZE).query(cloud, k, sqr_dists=True)
+        return KDTree(cloud, leafsize=_LEAF_SIZE).query(
+            cloud, k, distance_upper_bound=radius, sqr_dists=True
+        )
 
     return _host_search(points, search, lambda: threadpool_limits(1, "openmp"))
 
@@ -75,12 +91,27 @@ def _napf(points: Tensor, k: int) -> RivalSearch:
     return _host_search(points, search, releases_gil=False)
 
 
-def _scipy(points: Tensor, k: int) -> RivalSearch:
+def _napf_radius(points: Tensor, k: int, radius: float) -> RivalSearch:
+    """Whole balls. Its capped search is no quicker, and with threads leaves rows unwritten."""
+    from napf import KDT
+
+    def search(cloud: Array, threads: int) -> Any:
+        tree = KDT(cloud, leaf_size=_LEAF_SIZE, nthread=threads)
+        return tree.radius_search(cloud, radius**2, False, threads)
+
+    def to_index(results: list[Any]) -> Tensor:
+        rows = [[*ball, *[-1] * k][:k] for balls, _ in results for ball in balls]
+        return torch.tensor(rows).view(*points.shape[:2], k)
+
+    return replace(_host_search(points, search, releases_gil=False), to_index=to_index)
+
+
+def _scipy(points: Tensor, k: int, radius: float = math.inf) -> RivalSearch:
     from scipy.spatial import cKDTree
 
     def search(cloud: Array, threads: int) -> Any:
         tree = cKDTree(cloud, _LEAF_SIZE, compact_nodes=False, balanced_tree=False)
-        return tree.query(cloud, k, workers=threads)
+        return tree.query(cloud, k, distance_upper_bound=radius, workers=threads)
 
     return _host_search(points, search)
 
@@ -120,14 +151,38 @@ def _host_search(
     return RivalSearch(run, to_index, on_host=True)
 
 
+def pack(points: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, N, D) as torch-cluster takes it: rows, and the cloud of each."""
+    batch, count, _ = points.shape
+    return points.flatten(0, 1), torch.arange(batch, device=points.device).repeat_interleave(count)
+
+
 def _torch_cluster(points: Tensor, k: int) -> RivalSearch:
     from torch_cluster import knn
 
     batch, count, _ = points.shape
-    packed = points.flatten(0, 1)
-    owner = torch.arange(batch, device=points.device).repeat_interleave(count)
+    packed, owner = pack(points)
     run = functools.partial(knn, packed, packed, k, owner, owner, batch_size=batch)
     return RivalSearch(run, lambda edges: edges[1].view(batch, count, k) % count, on_host=False)
+
+
+def _torch_cluster_radius(points: Tensor, k: int, radius: float) -> RivalSearch:
+    """It keeps any k of a fuller ball, which is less work than finding the nearest."""
+    import torch_cluster
+
+    batch, count, _ = points.shape
+    packed, owner = pack(points)
+
+    def run() -> Any:
+        return torch_cluster.radius(packed, packed, radius, owner, owner, k, batch_size=batch)
+
+    def to_index(edges: Tensor) -> Tensor:
+        centres, neighbors = edges.cpu()
+        slots = torch.arange(len(centres)) - torch.searchsorted(centres, centres)
+        index = torch.full((batch * count, k), -1).index_put_((centres, slots), neighbors % count)
+        return index.view(batch, count, k)
+
+    return RivalSearch(run, to_index, on_host=False)
 
 
 def _keops(points: Tensor, k: int) -> RivalSearch:

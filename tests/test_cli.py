@@ -45,11 +45,23 @@ def spoil_neighbors(result):
     [
         ("knn-large", "knn", spoil_neighbors),
         ("log-polar-small", "log_polar_neighbors", spoil_neighbors),
+        ("radius-nearest", "radius_neighbors", spoil_neighbors),
+        ("farthest-small", "farthest_points", lambda index: index.flip(-1)),
+        ("reduce", "neighbor_reduce", lambda output: output * 1.001),
         ("rings", "ring_neighbors", lambda index: index.flip(-1)),
         ("geoconv", "geoconv_aggregate", lambda output: output * 1.001),
         ("geoconv", "geoconv_aggregate", lambda output: 2 * output - output.detach()),
     ],
-    ids=["knn", "log-polar", "rings", "geoconv output", "geoconv gradient"],
+    ids=[
+        "knn",
+        "log-polar",
+        "radius",
+        "farthest",
+        "reduce",
+        "rings",
+        "geoconv output",
+        "geoconv gradient",
+    ],
 )
 def test_a_wrong_result_fails_the_run(run, monkeypatch, case, operator, spoil):
     right = getattr(gtsops, operator)

@@ -33,13 +33,13 @@ def nearest(points: Tensor, query: Tensor, k: int, *, two_level: bool) -> Tensor
     norms = torch.nn.functional.pad(points.square().sum(-1), (0, padding), value=math.inf)
     columns = torch.nn.functional.pad(points, (0, 0, 0, padding)).mT.contiguous()
     index = points.new_empty((*query.shape[:2], k), dtype=torch.int64)
-    for clouds, rows in _tiles(query, count):
+    for clouds, rows in tiles(query, count):
         scores = torch.baddbmm(norms[clouds, None], query[clouds, rows], columns[clouds], alpha=-2)
         index[clouds, rows] = _smallest(scores, k, group)
     return index
 
 
-def _tiles(query: Tensor, count: int) -> Iterator[tuple[slice, slice]]:
+def tiles(query: Tensor, count: int) -> Iterator[tuple[slice, slice]]:
     batch, queries, _ = query.shape
     row_step = max(tile_pairs(query.device) // count, 1)
     cloud_step = max(row_step // queries, 1)

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
+    aggregation,
+    farthest,
     geoconv,
     geometry,
     knn,
     log_polar,
     mesh_neighbors,
     persistence,
+    radius,
     rings,
     spherical_geoconv,
     surface,
@@ -17,6 +20,9 @@ from gtsops.benchmarks.cases import (
 
 CASES: CaseTable = {
     **knn.CASES,
+    **radius.CASES,
+    **farthest.CASES,
+    **aggregation.CASES,
     **log_polar.CASES,
     **rings.CASES,
     **surface.CASES,

@@ -39,7 +39,9 @@ GTSOPS_INLINE void scatter(const Row<T, Weighted>& row, B block, const T* grad_o
   if constexpr (Kind == kSum) {
     typename B::Raw shares[B::kRegisters];
   GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) shares[r] = block.load(grad_out, r) / row.divisor();
-    for (const auto edge : row) {
+const auto edges = row.edges();
+for (int64_t i = 0; i < edges.count; ++i) {
+ const auto edge = edges[i];
       T* const sum = grad_features + edge.offset;
       GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) {
         block.store(sum, r, block.load(sum, r) + (Weighted ? shares[r] * edge.weight : shares[r]));
@@ -82,7 +84,9 @@ void feature_gradient(const ReduceGradient<T>& op, int threads) {
 template <int Kind, class T, class B>
 GTSOPS_INLINE void add_to_weights(const Row<T, true>& row, B block, const T* grad_out, T* grad_weights) {
   if constexpr (Kind == kSum) {
-    for (const auto edge : row) {
+const auto edges = row.edges();
+for (int64_t i = 0; i < edges.count; ++i) {
+ const auto edge = edges[i];
       typename B::Raw products{};
       GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) {
         products += block.load(grad_out, r) * block.load(row.features(edge), r);
@@ -104,7 +108,7 @@ void weight_gradient(const ReduceGradient<T>& op, int threads) {
       std::fill_n(op.grad_weights[query], k, T(0));
       if (!real || !row.load(cloud, query)) return;
       for_each_block<T>(0, channels, [&](auto block) {
-        add_to_weights<Kind>(row, block, op.grad_out[query], op.grad_weights.data);
+        add_to_weights<Kind>(row, block, op.grad_out[query], op.grad_weights[query]);
       });
     };
   });

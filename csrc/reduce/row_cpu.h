@@ -1,6 +1,8 @@
 // One row's terms, reduced a block of channels at a time, in registers.
 #pragma once
 
+#include <numeric>
+
 #include "common/cpu/edges.h"
 #include "common/cpu/memory.h"
 #include "common/cpu/register.h"
@@ -44,33 +46,59 @@ GTSOPS_INLINE void for_each_block(int64_t first, int64_t end, Function function)
 template <class T, bool Weighted>
 class Row {
  public:
-  explicit Row(const Terms<T>& terms) : terms_(terms), edges_(terms.index.width) {}
+  explicit Row(const Terms<T>& terms)
+      : terms_(terms), slots_(terms.index.width), all_slots_(terms.index.width) {
+    std::iota(all_slots_.data(), all_slots_.data() + terms.index.width, 0);
+  }
 
   struct Edge {
     int64_t offset;  // Of the neighbour's row among the features.
-    int64_t slot;    // Flat.
+    int64_t slot;
     T weight;
   };
 
-  // Lists the row's neighbours, and returns whether there are any.
+  // Loops work on a copy, which stays in registers whatever they store.
+  struct Edges {
+    int64_t count;
+    const int64_t* slots;  // Those that hold neighbours.
+    const int64_t* listed;
+    const T* weights;
+    int64_t shift, channels;
+
+    GTSOPS_INLINE Edge operator[](int64_t number) const {
+      const int64_t slot = slots[number];
+      return {listed[slot] * channels + shift, slot, Weighted ? weights[slot] : T(1)};
+    }
+  };
+
+  // Finds the row's neighbours, and returns whether there are any.
   GTSOPS_INLINE bool load(const Span& span, int64_t query) {
     const Span cloud = span;
-    const int64_t k = terms_.index.width, channels = terms_.features.points.width;
-    const int64_t* const index = terms_.index.data;
-    const T* const weights = terms_.weights.data;
-    Edge* edge = edges_.data();
-    for (int64_t slot = query * k; slot < (query + 1) * k; ++slot) {
-      const int64_t row = listed_row(cloud, index[slot], query);
-      if (row >= 0) *edge++ = {row * channels, slot, Weighted ? weights[slot] : T(1)};
+    const int64_t k = terms_.index.width;
+    const int64_t* const listed = terms_.index[query];
+    int64_t count = 0;
+    for (int64_t slot = 0; slot < k; ++slot)
+      count += uint64_t(listed[slot]) - uint64_t(cloud.base) < uint64_t(cloud.size);
+    if (count < k) {
+      int64_t* next = slots_.data();
+      for (int64_t slot = 0; slot < k; ++slot) {
+        *next = slot;
+        next += listed_row(cloud, listed[slot], query) >= 0;
+      }
     }
-    count_ = edge - edges_.data();
-    return count_ > 0;
+    const int64_t channels = terms_.features.points.width;
+    edges_ = {count,
+              count < k ? slots_.data() : all_slots_.data(),
+              listed,
+              Weighted ? terms_.weights[query] : nullptr,
+              (cloud.start - cloud.base) * channels,
+              channels};
+    return count > 0;
   }
 
-  GTSOPS_INLINE const Edge* begin() const { return edges_.data(); }
-  GTSOPS_INLINE const Edge* end() const { return edges_.data() + count_; }
+  GTSOPS_INLINE Edges edges() const { return edges_; }
 
-  GTSOPS_INLINE T divisor() const { return terms_.reduction == kMean ? T(count_) : T(1); }
+  GTSOPS_INLINE T divisor() const { return terms_.reduction == kMean ? T(edges_.count) : T(1); }
   GTSOPS_INLINE const T* features(const Edge& edge) const {
     return terms_.features.points.data + edge.offset;
   }
@@ -101,13 +129,14 @@ class Row {
     using Integer = std::decay_t<decltype(Integers{}[0])>;
     typename B::Raw best[B::kRegisters];
     Integers winners[B::kRegisters] = {};
-    fold(block, best, [&](auto& best, auto term, int r, int64_t edge) {
+    fold(block, best, [&](auto& best, auto term, int r, int64_t number) {
       const Integers wins = beats<Max>(term, best);
-      winners[r] = wins ? Integer(edge) - Integers{} : winners[r];
+      winners[r] = wins ? Integer(number) - Integers{} : winners[r];
       best = wins ? term : best;
     });
     const auto numbers = bit_cast<std::array<Integer, B::kRegisters * B::R::kWidth>>(winners);
-    for (int c = 0; c < B::kChannels; ++c) function(block.first + c, edges_[numbers[c]]);
+    const Edges edges = edges_;
+    for (int c = 0; c < B::kChannels; ++c) function(block.first + c, edges[numbers[c]]);
   }
 
  private:
@@ -118,14 +147,14 @@ class Row {
       return Weighted ? block.load(features(edge), r) * edge.weight : block.load(features(edge), r);
     };
     GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) values[r] = term(edges_[0], r);
-    for (int64_t i = 1; i < count_; ++i) {
+    for (int64_t i = 1; i < edges_.count; ++i) {
       GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) combine(values[r], term(edges_[i], r), r, i);
     }
   }
 
   const Terms<T> terms_;
-  Buffer<Edge> edges_;
-  int64_t count_;
+  Buffer<int64_t> slots_, all_slots_;
+  Edges edges_;
 };
 
 }  // namespace gtsops::GTSOPS_LEVEL

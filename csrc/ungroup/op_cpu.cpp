@@ -13,7 +13,8 @@ void ungroup(const Ungroup<T>& op, Channels channels, int threads) {
     task.for_each_edge(op.index, [&](int64_t, int64_t edge, int64_t point) {
       if (!owns(point)) return;
       T* __restrict const sum = op.out[point];
-      for (int c = 0; c < channels; ++c) sum[c] += op.grouped[edge][c];
+      const T* const terms = op.grouped[edge];
+      for (int c = 0, end = channels; c < end; ++c) sum[c] += terms[c];
     });
   });
 }
