@@ -7,15 +7,20 @@ from batches import collate
 from clouds import each_precision, uniform
 from compare import assert_matches_twin, cast
 from meshes import soup
-from samples import geoconv_cloud, patches
+from samples import edges, geoconv_cloud, patches, scattered
 
 from gtsops import (
     adaptive_neighbors,
+    farthest_points,
     geoconv_aggregate,
+    group,
+    interpolate,
     knn,
     local_geometry,
     log_polar_neighbors,
     mesh_neighbors,
+    neighbor_reduce,
+    radius_neighbors,
     ring_neighbors,
 )
 
@@ -95,3 +100,39 @@ def test_local_geometry(device, dtype):
         device, adaptive_neighbors, lambda n: {"points": uniform(n)}, sizes, "padded", dtype
     )
     assert_right(device, local_geometry, lambda n: patches(uniform(n)), sizes, "packed", dtype)
+
+
+@each_precision
+@each_dims
+@pytest.mark.parametrize("k", [9, 40, 131, None])
+def test_radius_neighbors(device, dtype, dims, k):
+    def cloud(size):
+        return {"points": uniform(size, dims), "query": uniform(5, dims)}
+
+    options = {"radius": 0.45, "k": k, "order": "index"}
+    assert_right(device, radius_neighbors, cloud, (2100, 0, 50), "packed", dtype, **options)
+
+
+@each_precision
+@each_dims
+def test_farthest_points(device, dtype, dims):
+    def cloud(size):
+        return {"points": uniform(size, dims)}
+
+    assert_right(device, farthest_points, cloud, (8200, 0, 5), "packed", dtype, count=7)
+
+
+@each_precision
+@pytest.mark.parametrize("channels", [8, 35], ids=["packs", "single channels"])
+def test_aggregation(device, dtype, channels):
+    batches = (20, 0, 5), "padded", dtype
+    assert_right(device, group, lambda n: edges(n, channels), *batches)
+    assert_right(device, interpolate, lambda n: scattered(n, channels), *batches)
+    for reduce in ("max", "mean"):
+        assert_right(
+            device,
+            neighbor_reduce,
+            lambda n: edges(n, channels, weighted=True),
+            *batches,
+            reduce=reduce,
+        )
