@@ -140,7 +140,8 @@ def _search(
     if query is None:
         query, query_lengths = points, lengths
     flat_points, flat_query = widen(points).flatten(0, -2), widen(query).flatten(0, -2)
-    found = torch.full((len(flat_query), k), -1, device=points.device)  # Rows of flat_points.
+    asked = torch.arange(len(flat_query), device=points.device) if rows is None else rows.unique()
+    found = torch.full((len(asked), k), -1, device=points.device)  # Rows of flat_points.
     index = found.clone()
 
     for cloud, queries in zip(
@@ -165,12 +166,14 @@ def _search(
             first = (~taken).byte().argsort(stable=True)[:, :k]
             local = torch.where(taken, order, -1).gather(1, first)
             local = F.pad(local, (0, k - local.shape[1]), value=-1)
-            found[chunk] = torch.where(local < 0, -1, local + cloud.rows.start)
-            index[chunk] = torch.where(local < 0, -1, local + cloud.base)
+            places = torch.searchsorted(asked, chunk)
+            found[places] = torch.where(local < 0, -1, local + cloud.rows.start)
+            index[places] = torch.where(local < 0, -1, local + cloud.base)
 
     shape = (*query.shape[:-1], k)
     if rows is not None:
-        found, index, flat_query, shape = found[rows], index[rows], flat_query[rows], (len(rows), k)
+        places, shape = torch.searchsorted(asked, rows), (len(rows), k)
+        found, index, flat_query = found[places], index[places], flat_query[rows]
     distances = _distances(flat_points, flat_query, found, measure)
     return Neighbors(index.view(shape), distances.view(shape))
 
