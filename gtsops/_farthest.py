@@ -78,7 +78,7 @@ def _counts_and_width(count: Any, packed: bool) -> tuple[Tensor | None, Any]:
     if _is_integer(count):
         return None, count
     counts = _per_cloud("count", count)
-    if not isinstance(count, Tensor):
+    if not isinstance(count, Tensor | np.ndarray):
         return counts, sum(count) if packed else max([0, *count])
     if counts.dim() == 0:
         return None, counts.item()
@@ -119,7 +119,7 @@ def _compute(
     random: bool,
 ) -> None:
     device, clouds = points.device, clouds_of(points, lengths)
-    if counts is not None and counts.is_cpu and len(counts):
+    if counts is not None and len(counts):
         check_not_negative("count", int(counts.min()))
     samples = batch_of((clouds[1].clouds, width) if counts is None else index.shape, counts, device)
     starts = move_small("starts", starts, device, torch.int64).contiguous()

@@ -49,14 +49,19 @@ def test_clouds_that_are_pruned(device, shape, dtype):
 
 
 @pytest.mark.parametrize("shape", [grid, duplicates, spoiled])
-@pytest.mark.only_on("cpu", "cuda")
 def test_a_pruned_cloud_to_the_last_point(device, shape):
-    assert_right(device, shape(1100, 2), 1101)
+    size = 200 if device.name == "emulated" else 1100
+    assert_right(device, shape(size, 2), size + 1)
 
 
 @pytest.mark.parametrize("shape", [spoiled, duplicates])
 def test_a_deep_tree(device, shape):
     assert_right(device, shape(66_000), 12 if device.name == "emulated" else 150)
+
+
+@pytest.mark.only_on("cpu", "cuda")
+def test_over_a_million_points(device):
+    assert_right(device, uniform(1_100_000, 2), 130)
 
 
 @pytest.mark.parametrize("size", [1, 15, 16, 17, 63, 64, 65, 255, 256, 257, 769, 4097, 8192, 8193])
