@@ -4,6 +4,7 @@ In the same dtype, indices equal the kernels' exactly. These do not check their 
 """
 
 from gtsops.reference.aggregation import group, interpolate, neighbor_reduce
+from gtsops.reference.edge_conv import edge_conv
 from gtsops.reference.farthest import farthest_points
 from gtsops.reference.geoconv import geoconv_aggregate
 from gtsops.reference.geometry import adaptive_neighbors, estimate_normals, local_geometry
@@ -19,6 +20,7 @@ from gtsops.reference.shells import shell_linear
 
 __all__ = [
     "adaptive_neighbors",
+    "edge_conv",
     "estimate_normals",
     "farthest_points",
     "geoconv_aggregate",

@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn.utils import parametrizations, prune
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from gtsops import knn
+from gtsops import knn, reference
 from gtsops.benchmarks.baselines.edge_conv import dgcnn
 from gtsops.nn import ARPE, EdgeConv, edge_values
 from gtsops.nn.edge_conv import edge_conv, edge_max
@@ -72,33 +72,6 @@ def make_cloud(size, k=5):
     return {"points": torch.randn(size, 3, dtype=torch.float64), "index": index}
 
 
-def by_definition(block, features, index, lengths):
-    """Runs each module on a (1, C, edges, 1) image; a group norm on each cloud's part."""
-    padded, flat = features.dim() == 3, features.flatten(0, -2)
-    if padded:
-        cloud = torch.arange(len(features)).repeat_interleave(features.shape[1])
-        index = index.where(index < 0, index + (cloud * features.shape[1]).view(len(index), -1, 1))
-    else:
-        cloud = torch.arange(len(lengths)).repeat_interleave(lengths)
-    index = index.flatten(0, -2)
-    centre, slot = (index >= 0).nonzero(as_tuple=True)
-    edges = torch.cat((flat[index[centre, slot]] - flat[centre], flat[centre]), 1).T[
-        None, ..., None
-    ]
-    for module in block:
-        if isinstance(module, nn.GroupNorm):
-            parts = edges.split(cloud[centre].bincount().tolist(), 2)
-            edges = torch.cat([module(part) for part in parts if part.numel()], 2)
-        else:
-            edges = module(edges)
-    edges = edges[0, ..., 0].T
-    table = edges.new_full((*index.shape, edges.shape[1]), -torch.inf).index_put(
-        (centre, slot), edges
-    )
-    out = table.max(1).values.where((index >= 0).any(1, keepdim=True), 0)
-    return out.view(*features.shape[:-1], -1)
-
-
 def results_of(module, out, features):
     leaves = {"features": features, **dict(module.named_parameters())}
     grads = torch.autograd.grad(out, list(leaves.values()), cotangent(out))
@@ -119,7 +92,7 @@ def assert_follows_the_definition(device, block, form, sizes=SIZES, wrap=lambda 
         ours, plain = device(features).clone().requires_grad_(), features.requires_grad_()
         assert_all_close(
             results_of(layer, call(ours, device(index), lengths=device(lengths)), ours),
-            results_of(block, by_definition(block, plain, index, lengths), plain),
+            results_of(block, reference.edge_conv(plain, index, block, lengths=lengths), plain),
         )
 
 

@@ -1,0 +1,57 @@
+"""Pools whole clouds."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gtsops.nn.edge_conv import edge_max
+from gtsops.nn.edge_mlp import flatten_layers, is_linear
+
+_POINTS_A_RUN = 16
+
+
+def global_max(features: Tensor, layers: Iterable[nn.Module]) -> Tensor:
+    """The maximum of `layers(features)` over each `(N, C)` cloud of a full batch.
+
+    Runs of points are treated as neighbourhoods, so a last norm and activation are applied only to
+    each run's extreme.
+    """
+    layers = flatten_layers(layers)
+    if layers and isinstance(layers[0], nn.Linear) and is_linear(layers[0]):
+        features = layers.pop(0)(features)
+    clouds, size, channels = features.shape
+    runs = (size + _POINTS_A_RUN - 1) // _POINTS_A_RUN
+    rows = torch.arange(runs * _POINTS_A_RUN, device=features.device).view(runs, _POINTS_A_RUN)
+    index = rows.where(rows < size, -1).expand(clouds, -1, -1)
+    return (
+        edge_max(features, features.new_zeros(()).expand(clouds, runs, channels), index, layers)
+        .max(1)
+        .values
+    )
+
+
+class _MaxAndMean(torch.autograd.Function):
+    """Autograd would make three tensors as large as the input, where one will do."""
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor) -> Tensor:
+        ctx.shape = features.shape
+        # As a channels-last image, for which torch has a vectorised maximum with indices.
+        image = features[:, :, None].permute(0, 3, 1, 2)
+        most, where = nn.functional.adaptive_max_pool2d(image, 1, return_indices=True)
+        ctx.save_for_backward(where.flatten(1))
+        return torch.cat((most.flatten(1), features.mean(1)), -1)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        for_max, for_mean = grad[:, None].chunk(2, -1)
+        spread = (for_mean / ctx.shape[1]).repeat(1, ctx.shape[1], 1)
+        return spread.scatter_add_(1, ctx.saved_tensors[0][:, None], for_max)
+
+
+def max_and_mean(features: Tensor) -> Tensor:
+    """`(B, N, C)` to `(B, 2 C)`."""
+    pooled: Tensor = _MaxAndMean.apply(features)
+    return pooled
