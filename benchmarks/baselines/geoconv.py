@@ -1,4 +1,4 @@
-"""GeoConv aggregation with cosine weighting, and gradients for the features."""
+"""GeoConv aggregation, with gradients for the features."""
 
 from typing import Any, NamedTuple
 
@@ -9,9 +9,11 @@ from torch.nn.functional import embedding_bag
 from gtsops.benchmarks.baselines.knn import tile_pairs
 
 
-def aggregate_edge_list(features: Tensor, points: Tensor, radius: float) -> Tensor:
+def aggregate_edge_list(
+    features: Tensor, points: Tensor, radius: float, plateau: bool = False
+) -> Tensor:
     """(B, N, 6, C) features to (B, N, C), by embedding_bag over the pairs in range."""
-    output: Tensor = _EdgeListAggregate.apply(features, points, radius)
+    output: Tensor = _EdgeListAggregate.apply(features, points, radius, plateau)
     return output
 
 
@@ -41,7 +43,7 @@ class _EdgeListAggregate(torch.autograd.Function):
     """The ball is symmetric, so the backward pass gathers too; autograd's scatter is far slower."""
 
     @staticmethod
-    def forward(ctx: Any, features: Tensor, points: Tensor, radius: float) -> Tensor:
+    def forward(ctx: Any, features: Tensor, points: Tensor, radius: float, plateau: bool) -> Tensor:
         ctx.step = max(tile_pairs(points.device) // points.shape[1] ** 2, 1)
         ctx.tiles = []
         output = torch.empty_like(features[:, :, 0])
@@ -49,7 +51,7 @@ class _EdgeListAggregate(torch.autograd.Function):
         for clouds, slices, out in zip(
             *(x.split(ctx.step) for x in (points, features, output)), strict=True
         ):
-            edges = _find_edges(clouds, radius)
+            edges = _find_edges(clouds, radius, plateau)
             ctx.tiles.append(edges)
             table = slices.detach().flatten(0, 2)
             rows = half_axes.add(edges.neighbor, alpha=6).add_(edges.is_minus)
@@ -58,7 +60,7 @@ class _EdgeListAggregate(torch.autograd.Function):
         return output
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         batch, count, channels = gradient.shape
         result = gradient.new_empty(batch, count, 6, channels)
         for edges, incoming, out in zip(
@@ -73,10 +75,10 @@ class _EdgeListAggregate(torch.autograd.Function):
                 for side in sides
             ]
             torch.stack(slices, 1, out=out.flatten(0, 1))
-        return result, None, None
+        return result, None, None, None
 
 
-def _find_edges(points: Tensor, radius: float) -> _Edges:
+def _find_edges(points: Tensor, radius: float, plateau: bool) -> _Edges:
     batch, count, _ = points.shape
     # The product's rounding only moves pairs at the rim, where the weight is zero.
     norms = points.square().sum(-1)
@@ -88,9 +90,9 @@ def _find_edges(points: Tensor, radius: float) -> _Edges:
     coordinates = points.flatten(0, 1).T.contiguous()
     offsets = coordinates.gather(1, neighbor.expand(3, -1))
     offsets -= coordinates.gather(1, centre.expand(3, -1))
-    shares, weight = _axis_shares(offsets, radius)
+    shares, weight = (_plateau_shares if plateau else _axis_shares)(offsets, radius)
     bounds = torch.searchsorted(centre, torch.arange(batch * count + 1, device=points.device))
-    total = torch.segment_reduce(weight, "sum", offsets=bounds, unsafe=True)
+    total = torch.segment_reduce(weight, "sum", offsets=bounds, unsafe=True) + plateau
     return _Edges(bounds[:-1], neighbor, offsets < 0, shares, _reciprocal_or_zero(total)[:, None])
 
 
@@ -100,6 +102,12 @@ def _axis_shares(offsets: Tensor, radius: float) -> tuple[Tensor, Tensor]:
     sq_length = squares.sum(0)
     weight = sq_length.sqrt().sub_(radius).clamp_(max=0).square_().mul_(sq_length.sign())
     return squares.mul_((weight / sq_length).nan_to_num_()), weight
+
+
+def _plateau_shares(offsets: Tensor, radius: float) -> tuple[Tensor, Tensor]:
+    sq_length = offsets.square().sum(0)
+    weight = (radius**2 - sq_length).div_(0.75 * radius**2).clamp_(0, 1).mul_(sq_length.sign())
+    return offsets.abs().mul_((weight * sq_length.rsqrt()).nan_to_num_()), weight
 
 
 def _bags(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from gtsops.benchmarks.cases import (
     radius,
     rings,
     spherical_geoconv,
+    steps,
     surface,
 )
 
@@ -33,6 +34,7 @@ CASES: CaseTable = {
     **spherical_geoconv.CASES,
     **edge_conv.CASES,
     **persistence.CASES,
+    **steps.CASES,
 }
 
 

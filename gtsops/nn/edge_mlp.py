@@ -14,9 +14,10 @@ from gtsops._batches import zero_padding
 from gtsops._linear import linear
 from gtsops.nn.affine import BATCH_NORMS, Affine, needs_moments
 from gtsops.nn.edge_values import EdgeValues
+from gtsops.nn.linear import PointLinear
 from gtsops.nn.norms import normalize
 
-_LINEAR = (nn.Linear, nn.Conv1d, nn.Conv2d)
+_LINEAR = (nn.Linear, PointLinear, nn.Conv1d, nn.Conv2d)
 _RISING = (nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.Tanh, nn.Sigmoid, nn.SELU, nn.CELU, nn.Softsign)
 _ELEMENTWISE = (
     *_RISING,
@@ -144,7 +145,7 @@ def _call(
     if axes == 2:
         # Only the valid edges, as PyG has them. Picking them out waits for the device.
         out: Tensor = layer(rows[valid[..., 0]])
-        spread = out.new_zeros((*rows.shape[:2], out.shape[-1]))
+        spread: Tensor = out.new_zeros((*rows.shape[:2], out.shape[-1]))
         return spread.index_put((valid[..., 0],), out).unflatten(1, index.shape[1:])
     if not _is_local(layer):
         if packed is not None:

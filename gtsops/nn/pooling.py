@@ -47,7 +47,7 @@ class _MaxAndMean(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         for_max, for_mean = grad[:, None].chunk(2, -1)
-        spread = (for_mean / ctx.shape[1]).repeat(1, ctx.shape[1], 1)
+        spread: Tensor = (for_mean / ctx.shape[1]).repeat(1, ctx.shape[1], 1)
         return spread.scatter_add_(1, ctx.saved_tensors[0][:, None], for_max)
 
 

@@ -15,8 +15,8 @@ from gtsops.nn.norms import NormKind, make_norm, normalize
 from gtsops.nn.pooling import global_max
 
 Activation = Callable[[], nn.Module]
-RELU: Activation = partial(nn.ReLU, inplace=True)
-LEAKY_RELU: Activation = partial(nn.LeakyReLU, 0.2, inplace=True)
+RELU: Activation = nn.ReLU
+LEAKY_RELU: Activation = partial(nn.LeakyReLU, 0.2)
 
 
 class Network(nn.Module):
@@ -29,7 +29,7 @@ class Network(nn.Module):
 
 
 class MLP(nn.Sequential):
-    """Linear, norm and activation for each width, on `(B, N, C)`, or on `(B, C)` with batch norm."""
+    """Linear, norm and activation for each width, on `(B, N, C)`, or with batch norm `(B, C)`."""
 
     def __init__(
         self, channels: int, widths: Sequence[int], norm: NormKind, activation: Activation
@@ -41,7 +41,7 @@ class MLP(nn.Sequential):
             self.append(activation())
 
     def forward(self, features: Tensor, shared: Tensor | None = None) -> Tensor:
-        """`shared` is `(B, S)`: the last channels of every point, which are multiplied only once."""
+        """`shared` is `(B, S)`: the last channels of every point, multiplied only once."""
         return _run(list(self), features, shared)
 
     def pooled(self, features: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Srivastava and Sharma's networks: DGCNN on the local-geometry descriptor and a log-polar graph."""
+"""Srivastava and Sharma's networks: DGCNN on a local-geometry descriptor and log-polar graph."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""GTS-CNN (Zhu et al.): a mesh branch, a main branch of spherical GeoConv, and a topology branch."""
+"""GTS-CNN (Zhu et al.): a mesh branch, a main branch of spherical GeoConv and a topology branch."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

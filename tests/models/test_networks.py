@@ -185,7 +185,7 @@ def test_pinet_takes_flat_clouds_or_diagrams():
 
 def test_bad_arguments():
     points = torch.rand(2, 9, 3)
-    with pytest.raises(ValueError, match="fusion must be one of 'mean'.*got 'product'"):
+    with pytest.raises(ValueError, match=r"fusion must be one of 'mean'.*got 'product'"):
         GTSClassifier(5, fusion="product")
     with pytest.raises(TypeError, match="'shell'"):
         GTSClassifier(5, shell=3, topology_branch=False)

@@ -1,0 +1,86 @@
+"""A training step of each classifier: forward, backward and SGD."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+import gtsops
+from gtsops.benchmarks.baselines import classifiers, edge_conv
+from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
+from gtsops.benchmarks.checks import require_close
+from gtsops.benchmarks.inputs import Clouds
+from gtsops.models.networks import DGCNNClassifier, GTSClassifier
+
+Forward = Callable[[Any], Tensor]
+
+_CLASSES = 40
+_PICTURE: dict[str, Any] = {"extent": (0.5, 0.25), "size": 50}
+
+
+def _case(
+    title: str,
+    clouds: Clouds,
+    make: Callable[[], nn.Module],
+    ours: Forward,
+    plain: dict[str, Forward],
+    tolerance: float,
+) -> Case:
+    points, source = clouds
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        network = make().to(points.device)
+    labels = torch.arange(len(points), device=points.device) % _CLASSES
+    with torch.no_grad():
+        expected = next(iter(plain.values()))(copy.deepcopy(network)).cpu()
+    check = partial(require_close, expected=expected, what="logits", tolerance=tolerance)
+
+    def step(forward: Forward, own: nn.Module, optimizer: torch.optim.Optimizer) -> Tensor:
+        optimizer.zero_grad()
+        logits = forward(own)
+        F.cross_entropy(logits, labels).backward()
+        optimizer.step()
+        return logits.detach()
+
+    contenders = []
+    for name, forward in ({"gtsops": ours} | plain).items():
+        own = copy.deepcopy(network)
+        run = partial(step, forward, own, torch.optim.SGD(own.parameters(), 1e-4, momentum=0.9))
+        contenders.append(
+            Contender(name, Kind.OURS if forward is ours else Kind.PYTORCH, run, check)
+        )
+    return Case(f"{title} training step, {describe_shape(points.shape)}", source, contenders)
+
+
+def _dgcnn(clouds: Clouds) -> Case:
+    forms = {"PyTorch as in DGCNN": edge_conv.dgcnn, "PyTorch reordered": edge_conv.reordered}
+    plain: dict[str, Forward] = {
+        name: partial(classifiers.dgcnn, points=clouds.points, edge_form=form)
+        for name, form in forms.items()
+    }
+    make = partial(DGCNNClassifier, _CLASSES, dropout=0)
+    # The plain searches misjudge near ties, and later graphs are built on the outcome.
+    return _case("DGCNN", clouds, make, lambda own: own(clouds.points), plain, tolerance=0.1)
+
+
+def _gts(clouds: Clouds) -> Case:
+    points = clouds.points
+    given = {
+        "points": points,
+        "faces": gtsops.reconstruct_surface(points),
+        "diagrams": list(gtsops.persistence_diagram(points)),
+    }
+    plain: dict[str, Forward] = {"PyTorch": partial(classifiers.gts, **given, **_PICTURE)}
+    make = partial(GTSClassifier, _CLASSES, dropout=0, **_PICTURE)
+    # Each draws its own mesh neighbourhoods.
+    return _case("GTS-CNN", clouds, make, lambda own: own(**given), plain, tolerance=0.3)
+
+
+CASES: CaseTable = {
+    "step-dgcnn": lambda inputs: _dgcnn(inputs.small_clouds),
+    "step-gts": lambda inputs: _gts(inputs.small_clouds),
+}
