@@ -119,10 +119,10 @@ struct Register {
 #if defined(__AVX512F__)
     constexpr int kReal = R == kLess ? _CMP_LT_OQ : R == kEqual ? _CMP_EQ_OQ : _CMP_LE_OQ;
     constexpr int kWhole = R == kLess ? _MM_CMPINT_LT : R == kEqual ? _MM_CMPINT_EQ : _MM_CMPINT_LE;
-    if constexpr (kFloat) return _mm512_cmp_ps_mask(a, b, kReal);
-    if constexpr (kDouble) return _mm512_cmp_pd_mask(a, b, kReal);
+    if constexpr (kFloat) return widened(_mm512_cmp_ps_mask(a, b, kReal));
+    if constexpr (kDouble) return widened(_mm512_cmp_pd_mask(a, b, kReal));
     if constexpr (std::is_same_v<T, int32_t>) {
-      return _mm512_cmp_epi32_mask(__m512i(a), __m512i(b), kWhole);
+      return widened(_mm512_cmp_epi32_mask(__m512i(a), __m512i(b), kWhole));
     }
 #else
     const Integers holds = R == kLess ? a < b : R == kEqual ? a == b : a <= b;
@@ -191,6 +191,18 @@ struct Register {
 
  private:
   typedef T Unaligned __attribute__((vector_size(Bytes), aligned(alignof(T))));
+
+#if defined(__AVX512F__)
+  // GCC 12 fuses a comparison with the widening of its mask, and may then spill 16 bits and reload
+  // 32. The empty statement keeps the two apart.
+  template <class Narrow>
+  static GTSOPS_INLINE unsigned widened(Narrow mask) {
+#ifndef __clang__
+    asm("" : "+k"(mask));
+#endif
+    return mask;
+  }
+#endif
 
   static GTSOPS_INLINE Integers lane_bits() {
     Integers bits{};
