@@ -26,6 +26,7 @@ __all__ = [
     "Neighbors",
     "adaptive_neighbors",
     "build_info",
+    "compat",
     "estimate_normals",
     "geoconv_aggregate",
     "io",
@@ -46,10 +47,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from gtsops import io, nn, reference
+    from gtsops import compat, io, nn, reference
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name in ("io", "nn", "reference"):
+        if name in ("compat", "io", "nn", "reference"):
             return importlib.import_module(f"gtsops.{name}")
         raise AttributeError(f"module 'gtsops' has no attribute {name!r}")

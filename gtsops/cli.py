@@ -36,7 +36,7 @@ def bench(
         typer.Option(
             metavar="NAME",
             help="Run the cases that start with this, such as knn, log-polar-large, rings, "
-            "geoconv or spherical-geoconv; may be repeated.",
+            "geoconv or spherical-geoconv; may be repeated. The ported networks run only if named.",
         ),
     ] = None,
     device: Annotated[

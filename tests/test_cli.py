@@ -8,7 +8,7 @@ import torch
 from typer.testing import CliRunner
 
 import gtsops
-from gtsops.benchmarks.cases import CASES
+from gtsops.benchmarks.cases import select_cases
 from gtsops.cli import app
 
 
@@ -28,7 +28,7 @@ def test_bench_checks_prints_and_saves_every_case(run, tmp_path):
     assert figures["threads"] == 1
     assert figures["versions"]["torch"] == torch.__version__
     assert figures["hardware"]["cpu"]
-    assert [case["name"] for case in figures["cases"]] == list(CASES)
+    assert [case["name"] for case in figures["cases"]] == select_cases([])
     for case in figures["cases"]:
         assert f"{case['name']}: " in result.output
         if any(c["kind"] == "pytorch" for c in case["contenders"]):

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
+    chamfer,
     geoconv,
     geometry,
     knn,
     log_polar,
     mesh_neighbors,
     persistence,
+    ported,
     rings,
     spherical_geoconv,
     surface,
@@ -25,12 +27,16 @@ CASES: CaseTable = {
     **geoconv.CASES,
     **spherical_geoconv.CASES,
     **persistence.CASES,
+    **chamfer.CASES,
+    **ported.CASES,
 }
 
 
 def select_cases(prefixes: Sequence[str]) -> list[str]:
-    """The names that start with one of `prefixes`; all of them if there are none."""
+    """The names that start with one of `prefixes`; with none, all but the slow ported networks."""
     for prefix in prefixes:
         if not any(name.startswith(prefix) for name in CASES):
             raise ValueError(f"no case starts with {prefix!r}; the cases are {', '.join(CASES)}")
-    return [name for name in CASES if not prefixes or name.startswith(tuple(prefixes))]
+    if not prefixes:
+        return [name for name in CASES if name not in ported.CASES]
+    return [name for name in CASES if name.startswith(tuple(prefixes))]

@@ -1,0 +1,108 @@
+"""A training step of well-known networks, in plain PyTorch and after a port to `gtsops.compat`."""
+
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gtsops import compat
+from gtsops.benchmarks.baselines.networks import (
+    dgcnn,
+    plain_dgcnn,
+    plain_pointnet2,
+    plain_pointnet2_pytorch,
+    plain_pointops,
+    point_transformer,
+    pointnet2,
+)
+from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
+from gtsops.benchmarks.checks import require_close
+from gtsops.benchmarks.inputs import Inputs
+
+# The plain networks take seconds a step even at this size.
+_CLOUDS = 8
+# In float32 the plain searches misjudge near ties, and DGCNN builds later graphs on the outcome.
+_TOLERANCE = 2e-2
+
+
+class Port(NamedTuple):
+    title: str
+    build: Callable[[ModuleType, int], nn.Module]  # from a library and the size of a cloud
+    plain: ModuleType
+    adapter: ModuleType
+
+    def networks(self, points: int) -> tuple[nn.Module, nn.Module]:
+        """The plain network, and the ported one with its weights."""
+        plain, ported = self.build(self.plain, points), self.build(self.adapter, points)
+        ported.load_state_dict(plain.state_dict(), strict=True)
+        return plain, ported
+
+
+PORTS = {
+    "dgcnn": Port(
+        "DGCNN classifier", lambda library, _: dgcnn.DGCNN(library), plain_dgcnn, compat.dgcnn
+    ),
+    "pointnet2-ops": Port(
+        "PointNet++ classifier",
+        lambda library, points: pointnet2.Classifier(library, points=points),
+        plain_pointnet2,
+        compat.pointnet2,
+    ),
+    "pointnet2-pytorch": Port(
+        "PointNet++ part segmenter",
+        lambda library, points: pointnet2.PartSegmenter(library, points=points),
+        plain_pointnet2_pytorch,
+        compat.pointnet2_pytorch,
+    ),
+    "point-transformer": Port(
+        "Point Transformer stage",
+        lambda library, _: point_transformer.Stage(library),
+        plain_pointops,
+        compat.pointops,
+    ),
+}
+
+
+def _seeded(job: Callable[[], Tensor], device: torch.device) -> Tensor:
+    """Both networks must draw the same dropout masks and starting points."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(0)
+        return job()
+
+
+def _step(network: nn.Module, optimizer: torch.optim.Optimizer, points: Tensor) -> Tensor:
+    optimizer.zero_grad()
+    logits: Tensor = network(points)
+    places = logits[:, 0]
+    labels = torch.arange(places.numel(), device=points.device) % logits.shape[1]
+    F.cross_entropy(logits, labels.view_as(places)).backward()
+    optimizer.step()
+    return logits.detach()
+
+
+def _case(port: Port, inputs: Inputs) -> Case:
+    points, source = inputs.small_clouds
+    points = points[:_CLOUDS]
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        plain, ported = (network.to(inputs.device) for network in port.networks(points.shape[1]))
+    with torch.no_grad():
+        expected = _seeded(partial(plain, points), inputs.device).cpu()
+
+    def contender(name: str, kind: Kind, network: nn.Module) -> Contender:
+        step = partial(_step, network, torch.optim.SGD(network.parameters(), 1e-3), points)
+        check = partial(require_close, expected=expected, what="logits", tolerance=_TOLERANCE)
+        return Contender(name, kind, partial(_seeded, step, inputs.device), check)
+
+    contenders = [contender("gtsops", Kind.OURS, ported), contender("plain", Kind.PYTORCH, plain)]
+    note = f"Forward, backward and SGD. The port is to {port.adapter.__name__}."
+    return Case(
+        f"{port.title}, training step, {describe_shape(points.shape)}", source, contenders, [note]
+    )
+
+
+CASES: CaseTable = {f"ported-{name}": partial(_case, port) for name, port in PORTS.items()}

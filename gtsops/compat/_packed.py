@@ -1,0 +1,209 @@
+"""Searches and sampling on packed clouds, as registered operators.
+
+Their sizes or errors depend on the data, so TorchScript and `torch.compile` must take each whole.
+`clouds` divides the rows: as a batch vector if `layout` is "batch", or as boundaries if "ptr".
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.library import custom_op
+
+import gtsops
+from gtsops._arguments import check_integers, check_not_negative
+
+
+@custom_op("gtsops::_packed_knn", mutates_args=())
+def packed_knn(
+    x: Tensor,
+    y: Tensor,
+    clouds_x: Tensor | None,
+    clouds_y: Tensor | None,
+    layout: str,
+    k: int,
+    cosine: bool,
+    include_self: bool,
+) -> Tensor:
+    """The `(M, k)` rows of `x` nearest to each `y`."""
+    points, query, lengths, query_lengths = _search_arguments(x, y, clouds_x, clouds_y, layout)
+    return gtsops.knn(
+        points,
+        k,
+        query,
+        lengths=lengths,
+        query_lengths=query_lengths,
+        include_self=include_self,
+        metric="cosine" if cosine else "euclidean",
+    ).index
+
+
+@packed_knn.register_fake
+def _(x: Tensor, y: Tensor, _x: object, _y: object, layout: str, k: int, *_: object) -> Tensor:
+    return y.new_empty((y.shape[0], k), dtype=torch.int64)
+
+
+@custom_op("gtsops::_packed_nearest", mutates_args=())
+def packed_nearest(
+    x: Tensor, y: Tensor, clouds_x: Tensor | None, clouds_y: Tensor | None, layout: str
+) -> Tensor:
+    """The row of `y` nearest to each `x`."""
+    points, query, lengths, query_lengths = _search_arguments(
+        y, x, clouds_y, clouds_x, layout, names="yx"
+    )
+    index = gtsops.knn(points, 1, query, lengths=lengths, query_lengths=query_lengths).index[:, 0]
+    if len(lost := (index < 0).nonzero()):
+        raise ValueError(
+            f"row {int(lost[0])} of x has no nearest point: either it is not finite, or its "
+            "cloud has no finite point in y"
+        )
+    return index
+
+
+@packed_nearest.register_fake
+def _(x: Tensor, *_: object) -> Tensor:
+    return x.new_empty(x.shape[0], dtype=torch.int64)
+
+
+@custom_op("gtsops::_packed_radius", mutates_args=())
+def packed_radius(
+    x: Tensor,
+    y: Tensor,
+    clouds_x: Tensor | None,
+    clouds_y: Tensor | None,
+    layout: str,
+    radius: float,
+    cap: int,
+    ignore_same_index: bool,
+    neighbor_first: bool,
+) -> Tensor:
+    """Edges from each `y` to the `cap` lowest rows of `x` within the radius."""
+    check_not_negative("max_num_neighbors", cap)
+    points, query, lengths, query_lengths = _search_arguments(x, y, clouds_x, clouds_y, layout)
+    drop_later = ignore_same_index and query is not None
+    index = gtsops.radius_neighbors(
+        points,
+        radius,
+        # Callers pass a huge cap for no cap, which must not size the table.
+        None if cap >= max(lengths.tolist(), default=0) else cap + drop_later,
+        query,
+        lengths=lengths,
+        query_lengths=query_lengths,
+        include_self=not ignore_same_index,
+        order="index",
+    ).index
+    if drop_later:
+        other = index != torch.arange(len(index), device=index.device)[:, None]
+        index = index.where(other & (other.cumsum(1) <= cap), -1)
+    return _list_edges(index, neighbor_first)
+
+
+def _list_edges(index: Tensor, neighbor_first: bool) -> Tensor:
+    """The valid slots of `(M, k)` as `(2, E)`, grouped by query."""
+    rows, width = index.shape
+    if index.numel() and index.min() >= 0:
+        queries = torch.arange(rows, device=index.device)[:, None].expand_as(index)
+    else:
+        slots = (index.flatten() >= 0).nonzero()[:, 0]
+        queries, index = slots.div(max(width, 1), rounding_mode="trunc"), index.take(slots)
+    return torch.stack((index, queries) if neighbor_first else (queries, index)).flatten(1)
+
+
+def _some_edges(first: Tensor, *_: object) -> Tensor:
+    return first.new_empty((2, torch.library.get_ctx().new_dynamic_size()), dtype=torch.int64)
+
+
+list_edges = custom_op("gtsops::_list_edges", _list_edges, mutates_args=())
+list_edges.register_fake(_some_edges)
+packed_radius.register_fake(_some_edges)
+
+
+@custom_op("gtsops::_sample_share", mutates_args=())
+def sample_share(
+    src: Tensor, clouds: Tensor | None, layout: str, ratio: Tensor, random_start: bool
+) -> Tensor:
+    """Farthest points: a share of each cloud, rounded up."""
+    lengths = _lengths(layout, clouds, layout, len(src))
+    ratio = ratio.to(lengths.device, torch.float32).flatten()
+    if len(ratio) != 1 and len(ratio) < len(lengths):
+        raise ValueError(f"ratio must be one number or {len(lengths)}; got {len(ratio)}")
+    if not ((ratio >= 0) & ratio.isfinite()).all():
+        raise ValueError(f"ratio must be finite and not negative; got {ratio.tolist()}")
+    counts = (lengths.float() * ratio[: len(lengths)]).ceil().long()
+    return _sample(src, lengths, counts, random_start)
+
+
+@custom_op("gtsops::_sample_counts", mutates_args=())
+def sample_counts(points: Tensor, lengths: Tensor, counts: Tensor) -> Tensor:
+    """Farthest points: a given number from each cloud, starting at its first point."""
+    return _sample(points, lengths, counts, random_start=False)
+
+
+def _sample(points: Tensor, lengths: Tensor, counts: Tensor, random_start: bool) -> Tensor:
+    """A cloud that runs out repeats its first point, as a search over spent points would."""
+    start = None if random_start else 0
+    index = gtsops.farthest_points(_as_rows(points), counts, lengths=lengths, start=start)
+    if (index >= 0).all():
+        return index
+    lengths, counts = lengths.to(index.device), counts.to(index.device)
+    if len(empty := ((lengths == 0) & (counts > 0)).nonzero()):
+        raise ValueError(f"cloud {int(empty[0])} has no points to sample")
+    return index.where(index >= 0, (lengths.cumsum(0) - lengths).repeat_interleave(counts))
+
+
+@custom_op("gtsops::_batch_to_ptr", mutates_args=())
+def batch_to_ptr(batch: Tensor, size: int | None) -> Tensor:
+    return F.pad(gtsops.lengths_from_batch(batch, size).cumsum(0), (1, 0))
+
+
+def _some_rows(first: Tensor, *_: object) -> Tensor:
+    return first.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
+
+
+sample_share.register_fake(_some_rows)
+sample_counts.register_fake(_some_rows)
+batch_to_ptr.register_fake(_some_rows)
+
+
+def _search_arguments(
+    points: Tensor,
+    query: Tensor,
+    clouds: Tensor | None,
+    query_clouds: Tensor | None,
+    layout: str,
+    names: str = "xy",
+) -> tuple[Tensor, Tensor | None, Tensor, Tensor | None]:
+    """Points, query and their lengths. A query that is the points themselves becomes None."""
+    name, query_name = (f"{layout}_{side}" for side in names)
+    lengths = _lengths(name, clouds, layout, len(points))
+    query_lengths = lengths
+    if query_clouds is not clouds or len(query) != len(points):
+        query_lengths = _lengths(query_name, query_clouds, layout, len(query))
+    count = max(len(lengths), len(query_lengths))
+    if count > 1 and (clouds is None or query_clouds is None):
+        raise ValueError(f"{name} and {query_name} must both be given for {count} clouds")
+    # A batch vector cannot show that its last clouds are empty.
+    lengths, query_lengths = (
+        F.pad(sizes.to(points.device), (0, count - len(sizes)))
+        for sizes in (lengths, query_lengths)
+    )
+    if points.is_set_to(query) and lengths.equal(query_lengths):
+        return _as_rows(points), None, lengths, None
+    return _as_rows(points), _as_rows(query), lengths, query_lengths
+
+
+def _lengths(name: str, clouds: Tensor | None, layout: str, rows: int) -> Tensor:
+    if clouds is None:
+        return torch.tensor([rows])
+    check_integers(name, clouds)
+    if layout == "batch":
+        if clouds.shape != (rows,):
+            raise ValueError(f"{name} must have shape ({rows},); got {tuple(clouds.shape)}")
+        return gtsops.lengths_from_batch(clouds)
+    bounds = clouds.tolist()
+    if clouds.dim() != 1 or bounds[:1] + bounds[-1:] != [0, rows] or bounds != sorted(bounds):
+        raise ValueError(f"{name} must rise from 0 to {rows}; got {clouds}")
+    return clouds.diff().long()
+
+
+def _as_rows(points: Tensor) -> Tensor:
+    return (points[:, None] if points.dim() == 1 else points.flatten(1)).detach()
