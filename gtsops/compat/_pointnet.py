@@ -35,7 +35,7 @@ def fill_balls(radius: float, nsample: int, xyz: Tensor, new_xyz: Tensor) -> Ten
 
 def gather_rows(features: Tensor, index: Tensor) -> Tensor:
     """`(B, N, C)` at `(B, ...)` indices, as `(B, ..., C)`."""
-    rows = gtsops.group(features, index.flatten(1)[..., None].long())
+    rows = gtsops.group(features, index.flatten(1)[..., None])
     return rows.view(*index.shape, features.shape[-1])
 
 

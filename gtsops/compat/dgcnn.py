@@ -43,4 +43,4 @@ def edge_conv(
 def _rows_and_index(x: Tensor, k: int, idx: Tensor | None, dim9: bool) -> tuple[Tensor, Tensor]:
     check_layout("(B, C, N)", x=x)
     rows = x.mT.contiguous()
-    return rows, knn(rows.mT[:, 6 if dim9 else 0 :], k) if idx is None else idx.long()
+    return rows, knn(rows.mT[:, 6 if dim9 else 0 :], k) if idx is None else idx

@@ -51,7 +51,10 @@ def query_ball_point(radius: float, nsample: int, xyz: Tensor, new_xyz: Tensor) 
 def index_points(points: Tensor, idx: Tensor) -> Tensor:
     """`(B, N, C)` at `(B, ...)` indices, as `(B, ..., C)`."""
     check_layout("(B, N, C)", points=points)
-    return gather_rows(points, idx)
+    if points.is_floating_point():
+        return gather_rows(points, idx)
+    # Such as labels.
+    return points.take_along_dim(idx.flatten(1)[..., None].long(), 1).unflatten(1, idx.shape[1:])
 
 
 def sample_and_group(

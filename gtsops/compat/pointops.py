@@ -47,8 +47,8 @@ def grouping(
     """`(M, nsample, C)`, zero at -1. `with_xyz` puts the offsets from `new_xyz` first."""
     check_layout("(N, C)", feat=feat)
     if not with_xyz:
-        return gtsops.group(widen(feat), idx.long())
-    return group_around(widen(xyz), xyz if new_xyz is None else new_xyz, widen(feat), idx.long())
+        return gtsops.group(widen(feat), idx)
+    return group_around(widen(xyz), xyz if new_xyz is None else new_xyz, widen(feat), idx)
 
 
 def knn_query_and_group(

@@ -88,6 +88,11 @@ def test_gathers_are_contiguous_and_may_be_edited(device):
         torch.testing.assert_close(*(torch.autograd.grad(s, features, None, True) for s in sums))
 
 
+def test_index_points_takes_labels(device):
+    labels, idx = device(torch.randint(9, (2, 9, 1))), device(torch.randint(9, (2, 5, 3)))
+    assert_equal(pure.index_points(labels, idx), take(labels, idx))
+
+
 def test_half_precision_gradients_are_summed_in_float32(device):
     features = device(torch.ones(1, 2, 1, dtype=torch.float16)).requires_grad_()
     grouped = ops.grouping_operation(features, device(torch.zeros(1, 100, 30, dtype=torch.int32)))

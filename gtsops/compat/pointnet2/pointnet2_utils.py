@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 import gtsops
-from gtsops._arguments import widen
+from gtsops._arguments import check_integers, widen
 from gtsops.compat._pointnet import fill_balls, sample_centres
 from gtsops.compat._shapes import check_layout
 
@@ -23,6 +23,7 @@ def gather_operation(features: Tensor, idx: Tensor) -> Tensor:
     """`(B, C, N)` at `(B, M)` indices, as `(B, C, M)`."""
     check_layout("(B, C, N)", features=features)
     check_layout("(B, M)", idx=idx)
+    check_integers("idx", idx)
     if idx.shape[0] != features.shape[0]:
         raise ValueError(f"idx must have {features.shape[0]} clouds; got {idx.shape[0]}")
     # Channels-first on both sides: torch's gather saves gtsops.group two transpositions.
@@ -49,7 +50,7 @@ def three_nn(unknown: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
 def three_interpolate(features: Tensor, idx: Tensor, weight: Tensor) -> Tensor:
     """`(B, C, N)`: sums of `features`, `(B, C, M)`, at `idx`, with the weights as given."""
     check_layout("(B, C, M)", features=features)
-    return gtsops.neighbor_reduce(features.mT, idx.long(), "sum", weight).mT.contiguous()
+    return gtsops.neighbor_reduce(features.mT, idx, "sum", weight).mT.contiguous()
 
 
 class QueryAndGroup(nn.Module):

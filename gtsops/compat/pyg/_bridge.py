@@ -68,7 +68,7 @@ def radius(
     return edges
 
 
-def fps(src: Tensor, ptr: Tensor, ratio: float = 0.5, random_start: bool = True) -> Tensor:
+def fps(src: Tensor, ptr: Tensor | None, ratio: float = 0.5, random_start: bool = True) -> Tensor:
     return torch_cluster.fps(src, None, ratio, random_start, None, ptr)
 
 

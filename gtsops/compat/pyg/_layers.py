@@ -24,7 +24,7 @@ class _TorchLinear(nn.Linear):
     """Shares the parameters of PyG's `Linear`, which is not torch's."""
 
     def __init__(self, linear: Any) -> None:
-        nn.Module.__init__(self)
+        super(nn.Linear, self).__init__()  # Skips making parameters.
         self.out_features, self.in_features = linear.weight.shape
         self.weight, self.bias = linear.weight, linear.bias
 
