@@ -4,6 +4,7 @@
 namespace gtsops {
 
 void bind_knn(py::module_&);
+void bind_unit_rows(py::module_&);
 void bind_radius(py::module_&);
 void bind_farthest(py::module_&);
 void bind_group(py::module_&);
@@ -45,6 +46,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("cuda_archs") = GTSOPS_CUDA_ARCHS;
   module.attr("cuda_toolkit") = GTSOPS_CUDA_TOOLKIT;
   bind_knn(module);
+  bind_unit_rows(module);
   bind_radius(module);
   bind_farthest(module);
   bind_group(module);

@@ -9,7 +9,7 @@ from torch import Tensor
 from gtsops import _backend
 from gtsops._arguments import Lengths, kernel_input, lengths_tensor
 from gtsops._batches import clouds_of
-from gtsops._knn import allocate_search, save_search
+from gtsops._knn import allocate_search
 from gtsops._library import define
 from gtsops._neighbors import Neighbors, as_neighbors, distance_backward
 
@@ -59,10 +59,10 @@ def radius_neighbors(
 
 
 def _allocate(*arguments: Any) -> tuple[Tensor, Tensor]:
-    points, query, lengths, query_lengths, include_self, radius, k, _ = arguments
+    points, query, lengths, query_lengths, _, radius, k, _ = arguments
     if not radius >= 0:
         raise ValueError(f"radius must not be negative or NaN; got {radius}")
-    return allocate_search(points, query, lengths, query_lengths, k, include_self)
+    return allocate_search(points, query, lengths, query_lengths, k)
 
 
 def _launch(
@@ -86,6 +86,10 @@ def _compute(outputs: tuple[Tensor, Tensor], *arguments: Any) -> None:
     else:
         neighbors.index.fill_(-1)
         neighbors.sq_distance.fill_(math.inf)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(*inputs[:4], as_neighbors(output).index)
 
 
 def _backward(ctx: Any, grad_sq_distance: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
@@ -116,7 +120,7 @@ _radius = define(
     f"radius_neighbors({_BALLS}, SymInt k, bool by_index) -> (Tensor, Tensor)",
     _allocate,
     _compute,
-    save_search,
+    _save,
     _backward,
 )
 

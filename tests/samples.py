@@ -95,6 +95,11 @@ SAMPLES = [
         {"k": 5},
         "-query",
     ),
+    Sample(gtsops.knn, lambda n: {"points": uniform(n, 17)}, {"k": 5}, "-features"),
+    Sample(
+        gtsops.knn, lambda n: {"points": uniform(n)}, {"k": 5, "metric": "manhattan"}, "-manhattan"
+    ),
+    Sample(gtsops.knn, lambda n: {"points": uniform(n)}, {"k": 5, "metric": "cosine"}, "-cosine"),
     Sample(gtsops.radius_neighbors, lambda n: {"points": _spread(n)}, {"radius": 1.2, "k": 5}),
     Sample(
         gtsops.radius_neighbors,
