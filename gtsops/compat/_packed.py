@@ -102,10 +102,13 @@ def _list_edges(index: Tensor, neighbor_first: bool) -> Tensor:
     rows, width = index.shape
     if index.numel() and index.min() >= 0:
         queries = torch.arange(rows, device=index.device)[:, None].expand_as(index)
-    else:
-        slots = (index.flatten() >= 0).nonzero()[:, 0]
-        queries, index = slots.div(max(width, 1), rounding_mode="trunc"), index.take(slots)
-    return torch.stack((index, queries) if neighbor_first else (queries, index)).flatten(1)
+        return torch.stack((index, queries) if neighbor_first else (queries, index)).flatten(1)
+    # Unlike to_edge_index, this needs no checks, and writes each row straight into its place.
+    slots = (index.flatten() >= 0).nonzero()[:, 0]
+    edges = slots.new_empty((2, len(slots)))
+    torch.gather(index.flatten(), 0, slots, out=edges[1 - neighbor_first])
+    torch.div(slots, max(width, 1), rounding_mode="trunc", out=edges[int(neighbor_first)])
+    return edges
 
 
 def _some_edges(first: Tensor, *_: object) -> Tensor:

@@ -1,5 +1,7 @@
 """The graph functions of DGCNN's `model.py`, on `(B, C, N)` features."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -31,13 +33,18 @@ def get_graph_feature(
 
 
 def edge_conv(
-    x: Tensor, block: nn.Module, k: int = 20, idx: Tensor | None = None, dim9: bool = False
+    x: Tensor,
+    block: nn.Module | Sequence[nn.Module],
+    k: int = 20,
+    idx: Tensor | None = None,
+    dim9: bool = False,
 ) -> Tensor:
     """`block(get_graph_feature(x, k, idx, dim9)).max(-1)[0]`, fused. Its memory is channels-last.
 
-    `block` is a `Sequential` of 1x1 convolutions, BatchNorms and activations, or of such blocks.
+    `block` is a `Sequential` of 1x1 convolutions, BatchNorms and activations, or a list of such.
     """
-    return _fused_edge_conv(*_rows_and_index(x, k, idx, dim9), [block]).mT
+    blocks = [block] if isinstance(block, nn.Module) else block
+    return _fused_edge_conv(*_rows_and_index(x, k, idx, dim9), blocks).mT
 
 
 def _rows_and_index(x: Tensor, k: int, idx: Tensor | None, dim9: bool) -> tuple[Tensor, Tensor]:

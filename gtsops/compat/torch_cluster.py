@@ -129,8 +129,8 @@ def grid_cluster(
         return torch.zeros(0, dtype=torch.int64, device=pos.device)
     if pos.is_floating_point():
         pos = pos.to(torch.promote_types(pos.dtype, torch.float32))
-    low = pos.amin(0) if start is None else start.flatten().to(pos.device)
-    high = pos.amax(0) if end is None else end.flatten().to(pos.device)
+    low = pos.min(0).values if start is None else start.flatten().to(pos.device)
+    high = pos.max(0).values if end is None else end.flatten().to(pos.device)
     size = size.flatten().to(pos.device)
     voxels = ((high - low) / size).trunc().double() + 1
     torch._assert_async(

@@ -42,7 +42,9 @@ def test_dim9_and_given_indices(device):
     edges = dgcnn.get_graph_feature(x, 4, dim9=True)
     assert_equal(edges, dgcnn.get_graph_feature(x, idx=idx))
     assert_equal(edges[0, :, 3, 2], torch.cat((x[0, :, idx[0, 3, 2]] - x[0, :, 3], x[0, :, 3])))
-    assert_close(dgcnn.edge_conv(x, block, 4, dim9=True), block(edges).max(-1).values)
+    assert_close(
+        dgcnn.edge_conv(x, [block[:2], block[2]], 4, dim9=True), block(edges).max(-1).values
+    )
 
 
 def test_a_point_comes_first_among_its_duplicates_and_fills_spare_slots(device):
