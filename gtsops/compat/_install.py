@@ -1,7 +1,6 @@
 """Stands the adapters in for the libraries themselves, for code that is not to be edited."""
 
-import contextlib
-import importlib
+import importlib.util
 import sys
 from types import ModuleType
 
@@ -65,10 +64,9 @@ def install(*libraries: str) -> None:
                 f"{name} is already imported; call gtsops.compat.install before anything imports it"
             )
     for name, adapter in aliases.items():
-        if adapter is torch_scatter:
+        if adapter is torch_scatter and importlib.util.find_spec("torch_geometric"):
             # On import, PyG takes any torch_scatter that it finds for the whole library.
-            with contextlib.suppress(ImportError):
-                importlib.import_module("torch_geometric")
+            importlib.import_module("torch_geometric")
         sys.modules[name] = adapter
         parent, _, child = name.rpartition(".")
         if parent in aliases and not hasattr(aliases[parent], child):

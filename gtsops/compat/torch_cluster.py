@@ -3,6 +3,9 @@
 All work under `torch.jit.script`. `num_workers` and `batch_size` are accepted and not needed.
 """
 
+from collections.abc import Callable
+from typing import NoReturn
+
 import torch
 from torch import Tensor
 
@@ -146,3 +149,14 @@ def _neighbor_first(flow: str) -> bool:
     if flow not in ["source_to_target", "target_to_source"]:
         raise ValueError(f"flow must be 'source_to_target' or 'target_to_source'; got '{flow}'")
     return flow == "source_to_target"
+
+
+def __getattr__(name: str) -> Callable[..., NoReturn]:
+    """PyG before 2.8 cannot be imported unless it finds torch-cluster's graph operators too."""
+    if name not in ("graclus_cluster", "neighbor_sampler", "random_walk"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise NotImplementedError(f"gtsops has only point operators; {name} needs torch-cluster")
+
+    return refuse

@@ -233,6 +233,12 @@ def test_bad_arguments_are_named(call, message):
         call(torch.rand(4, 3))
 
 
+def test_graph_operators_can_be_imported_but_not_called():
+    with pytest.raises(NotImplementedError, match="graclus_cluster needs torch-cluster"):
+        adapter.graclus_cluster(torch.zeros(2), torch.zeros(2))
+    assert not hasattr(adapter, "scatter")
+
+
 def everything(x: torch.Tensor, batch: torch.Tensor):
     picks = adapter.fps(x, batch, 0.25, False)
     y, batch_y = x[picks], batch[picks]
