@@ -54,7 +54,8 @@ def index_points(points: Tensor, idx: Tensor) -> Tensor:
     if points.is_floating_point():
         return gather_rows(points, idx)
     # Such as labels.
-    return points.take_along_dim(idx.flatten(1)[..., None].long(), 1).unflatten(1, idx.shape[1:])
+    rows = points.take_along_dim(idx.flatten(1)[..., None].long(), 1)
+    return rows.view(*idx.shape, points.shape[-1])
 
 
 def sample_and_group(

@@ -7,7 +7,7 @@ from gtsops.benchmarks.baselines.networks.plain_grouping import farthest, interp
 
 
 def _batched(rows: Tensor, offset: Tensor) -> Tensor:
-    return rows.unflatten(0, (len(offset), -1))
+    return torch.unflatten(rows, 0, (len(offset), -1))
 
 
 def _to_rows(index: Tensor, offset: Tensor) -> Tensor:
