@@ -36,8 +36,8 @@ def _case(inputs: Inputs) -> Case:
 
     forms: list[tuple[str, Kind, Callable[[Tensor, Tensor], Any]]] = [
         ("gtsops", Kind.OURS, lambda x, y: chamfer_distance(x, y)[0]),
-        ("matmul + topk", Kind.PYTORCH, partial(chamfer, two_level=False)),
-        ("matmul + two-level topk", Kind.PYTORCH, partial(chamfer, two_level=True)),
+        ("matmul + min", Kind.PYTORCH, partial(chamfer, two_level=False)),
+        ("matmul + two-level min", Kind.PYTORCH, partial(chamfer, two_level=True)),
     ]
     contenders = [
         Contender(name, kind, partial(_step, form, guess, target), check)
