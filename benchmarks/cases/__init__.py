@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
     chamfer,
+    edge_conv,
     geoconv,
     geometry,
     knn,
@@ -26,6 +27,7 @@ CASES: CaseTable = {
     **geometry.CASES,
     **geoconv.CASES,
     **spherical_geoconv.CASES,
+    **edge_conv.CASES,
     **persistence.CASES,
     **chamfer.CASES,
     **ported.CASES,
