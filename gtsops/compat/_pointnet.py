@@ -9,7 +9,8 @@ from torch import Tensor, nn
 import gtsops
 from gtsops._arguments import widen
 from gtsops.compat._shapes import check_layout
-from gtsops.nn.edge_conv import edge_max, linear_parts
+from gtsops.nn.edge_conv import edge_max
+from gtsops.nn.edge_mlp import is_linear, linear_parts
 
 # The originals add this to distances before inverting them, and trained weights have seen it.
 _DISTANCE_FLOOR = 1e-8
@@ -63,9 +64,14 @@ def pool_balls(
     The first layer is linear, so it runs on the points and on the centres, not on every pair.
     Without `points` there are no offsets.
     """
-    weight, bias = linear_parts(layers[0])
     dims = 0 if points is None else points.shape[-1]
     channels = 0 if features is None else features.shape[-1]
+    if not layers or not is_linear(layers[0]):  # Such as one with hooks, which must be called.
+        parts = [] if points is None else [group_around(points, centres, None, index)]
+        parts += [] if features is None else [gtsops.group(features, index)]
+        return pool_groups(layers, torch.cat(parts[::-1] if features_first else parts, -1))
+
+    weight, bias = linear_parts(layers[0])
     _check_width(weight, dims + channels)
     if features_first:
         feature_weight, point_weight = weight.split((channels, dims), 1)
@@ -82,8 +88,12 @@ def pool_balls(
         parts = [] if points is None else [F.linear(widen(points) - origin, point_weight)]
     if features is not None:
         parts.append(widen(F.linear(features, feature_weight)))
-    pooled = edge_max(sum(parts[1:], parts[0]), centre_part, index, layers[1:])
-    return pooled.to(_output_dtype(weight))
+    return edge_max(sum(parts[1:], parts[0]).to(weight.dtype), centre_part, index, layers[1:])
+
+
+def pool_groups(layers: Sequence[nn.Module], grouped: Tensor) -> Tensor:
+    """The max over each group of `layers` on `(B, M, k, C)`."""
+    return _call(layers, grouped.permute(0, 3, 1, 2)).max(-1).values.mT
 
 
 def inverse_distance_weights(distance: Tensor) -> Tensor:
@@ -106,26 +116,32 @@ def propagate(
     `nearest` holds each point's coarse neighbours and its distances from them; with None, one
     coarse row serves all. Interpolation commutes with the first layer, which so runs on few rows.
     """
-    weight, bias = linear_parts(layers[0])
-    widths = coarse.shape[-1], 0 if skip is None else skip.shape[-1]
-    _check_width(weight, sum(widths))
-    if skip_first:
-        skip_weight, coarse_weight = weight.split(widths[::-1], 1)
-    else:
-        coarse_weight, skip_weight = weight.split(widths, 1)
 
-    hidden = F.linear(coarse, coarse_weight, bias)
-    if nearest is None:
-        hidden = hidden.expand(-1, count, -1)
-    else:
-        index, distance = nearest
-        hidden = gtsops.neighbor_reduce(hidden, index, "sum", inverse_distance_weights(distance))
-    hidden = hidden.contiguous() if skip is None else hidden + F.linear(skip, skip_weight)
+    def spread(rows: Tensor) -> Tensor:
+        if nearest is None:
+            return rows.expand(-1, count, -1).contiguous()
+        return gtsops.neighbor_reduce(rows, nearest[0], "sum", inverse_distance_weights(nearest[1]))
 
-    hidden = hidden.mT[..., None] if isinstance(layers[0], nn.Conv2d) else hidden.mT.contiguous()
-    for layer in layers[1:]:
+    as_image = bool(layers) and isinstance(layers[0], nn.Conv2d)
+    order = slice(None, None, -1 if skip_first else 1)
+    if layers and is_linear(layers[0]):
+        weight, bias = linear_parts(layers[0])
+        widths = [coarse.shape[-1], 0 if skip is None else skip.shape[-1]]
+        _check_width(weight, sum(widths))
+        coarse_weight, skip_weight = weight.split(widths[order], 1)[order]
+        hidden, layers = spread(F.linear(coarse, coarse_weight, bias)), layers[1:]
+        if skip is not None:
+            hidden = hidden + F.linear(skip, skip_weight)
+    else:
+        hidden = spread(coarse) if skip is None else torch.cat([spread(coarse), skip][order], -1)
+    hidden = hidden.mT[..., None] if as_image else hidden.mT.contiguous()
+    return _call(layers, hidden).flatten(2).contiguous()
+
+
+def _call(layers: Sequence[nn.Module], hidden: Tensor) -> Tensor:
+    for layer in layers:
         hidden = layer(hidden)
-    return hidden.flatten(2).contiguous()
+    return hidden
 
 
 def _check_width(weight: Tensor, channels: int) -> None:
@@ -133,10 +149,3 @@ def _check_width(weight: Tensor, channels: int) -> None:
         raise ValueError(
             f"the first layer takes {weight.shape[1]} channels, but its inputs have {channels}"
         )
-
-
-def _output_dtype(weight: Tensor) -> torch.dtype:
-    """What the layers would give if they were called in turn."""
-    kind = weight.device.type
-    lowered = torch.is_autocast_enabled(kind) and weight.dtype != torch.float64
-    return torch.get_autocast_dtype(kind) if lowered else weight.dtype

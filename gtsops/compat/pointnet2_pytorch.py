@@ -15,6 +15,7 @@ from gtsops.compat._pointnet import (
     gather_rows,
     group_around,
     pool_balls,
+    pool_groups,
     propagate,
     sample_centres,
 )
@@ -105,10 +106,7 @@ class PointNetSetAbstraction(nn.Module):
         xyz, points = _channels_last(xyz, points)
         if self.group_all:
             centres, grouped = sample_and_group_all(xyz, points)
-            hidden = grouped.permute(0, 3, 1, 2)
-            for layer in layers:
-                hidden = layer(hidden)
-            return centres.mT, hidden.max(-1).values
+            return centres.mT, pool_groups(layers, grouped).mT
         centres = gather_rows(xyz, farthest_point_sample(xyz, self.npoint))
         index = query_ball_point(self.radius, self.nsample, xyz, centres)
         return centres.mT, pool_balls(layers, xyz, centres, points, index).mT.contiguous()

@@ -174,6 +174,20 @@ def test_feature_propagation(device, coarse, channels):
     assert_port_matches(device, *layers, fine.mT, known.mT, *features)
 
 
+def test_a_hook_on_the_first_layer_runs(device):
+    xyz, features = normal(2, 3, 20), normal(2, 4, 20)
+    for name, sizes, inputs in [
+        ("PointNetSetAbstractionMsg", (7, [1.5], [4], 4, [[6, 5]]), (xyz, features)),
+        ("PointNetSetAbstraction", (7, 1.5, 4, 7, [6], False), (xyz, features)),
+        ("PointNetFeaturePropagation", (7, [6]), (xyz, normal(2, 3, 9), features, normal(2, 3, 9))),
+    ]:
+        layers = [getattr(library, name)(*sizes) for library in (plain_pointnet2_pytorch, pure)]
+        for layer in layers:
+            first = next(module for module in layer.modules() if hasattr(module, "kernel_size"))
+            first.register_forward_hook(lambda module, inputs, output: output.square())
+        assert_port_matches(device, *layers, *inputs)
+
+
 def test_layers_take_fewer_points_than_samples(device):
     down = device(pure.PointNetSetAbstraction(2, 9, 16, 3, [5], False))
     up = device(pure.PointNetFeaturePropagation(5, [4]))

@@ -11,6 +11,7 @@ import gtsops
 from gtsops.compat._pointnet import gather_rows, pool_balls, propagate, sample_centres
 from gtsops.compat._shapes import check_layout
 from gtsops.compat.pointnet2.pointnet2_utils import GroupAll, QueryAndGroup
+from gtsops.nn.edge_mlp import flatten_layers
 
 
 def build_shared_mlp(mlp_spec: Sequence[int], bn: bool = True) -> nn.Sequential:
@@ -77,11 +78,10 @@ def _pool(
 
 
 def _plain_layers(mlp: nn.Module) -> list[nn.Module]:
-    """The layers, if there are some and they are all of the kinds that build_shared_mlp uses."""
-    layers = list(mlp) if type(mlp) is nn.Sequential else []
+    """The layers, or none unless all are of the kinds that build_shared_mlp uses."""
+    layers = flatten_layers([mlp])
     kinds = (nn.Conv2d, nn.BatchNorm2d, nn.SyncBatchNorm, nn.ReLU)
-    plain = all(type(layer) in kinds for layer in layers)
-    return layers if plain and layers and type(layers[0]) is nn.Conv2d else []
+    return layers if all(type(layer) in kinds for layer in layers) else []
 
 
 class PointnetSAModule(PointnetSAModuleMSG):

@@ -40,15 +40,17 @@ def fusable_layers(network: object) -> list[nn.Module]:
 def _flatten(module: Any) -> list[nn.Module | None]:
     """None stands for a part that cannot be fused."""
     kind = type(module)
+    # Fusing would skip hooks, and a lazy layer makes its weight in one.
+    if not issubclass(kind, nn.Module) or module._forward_pre_hooks or module._forward_hooks:
+        return [None]
     if kind in _TORCH_LAYERS:
-        # A lazy or reparametrised layer makes its weight in a hook, which fusing would skip.
-        return [None if module._forward_pre_hooks else module]
+        return [module]
     if kind is nn.Identity or (kind is nn.Dropout and not (module.training and module.p > 0)):
         return []
     if kind is nn.Sequential:
         return [layer for child in module for layer in _flatten(child)]
     name = kind.__name__ if kind.__module__.startswith("torch_geometric.") else None
-    if name == "Linear" and not isinstance(module.weight, nn.UninitializedParameter):
+    if name == "Linear":
         return [_TorchLinear(module)]
     if name == "BatchNorm" and not module.allow_single_element:
         return _flatten(module.module)
