@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
+    aggregation,
     chamfer,
     edge_conv,
+    farthest,
     geoconv,
     geometry,
     knn,
@@ -13,6 +15,7 @@ from gtsops.benchmarks.cases import (
     mesh_neighbors,
     persistence,
     ported,
+    radius,
     rings,
     spherical_geoconv,
     surface,
@@ -20,6 +23,9 @@ from gtsops.benchmarks.cases import (
 
 CASES: CaseTable = {
     **knn.CASES,
+    **radius.CASES,
+    **farthest.CASES,
+    **aggregation.CASES,
     **log_polar.CASES,
     **rings.CASES,
     **surface.CASES,
