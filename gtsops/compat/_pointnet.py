@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 import gtsops
 from gtsops._arguments import widen
+from gtsops._linear import linear
 from gtsops.compat._shapes import check_layout
 from gtsops.nn.edge_conv import edge_max
 from gtsops.nn.edge_mlp import is_linear, linear_parts
@@ -82,12 +82,12 @@ def pool_balls(
     with torch.autocast(centres.device.type, enabled=False):
         centres, point_weight = widen(centres), widen(point_weight)
         origin = centres[:, :1].detach()
-        centre_part = F.linear(
+        centre_part = linear(
             (origin - centres)[..., :dims], point_weight, None if bias is None else widen(bias)
         )
-        parts = [] if points is None else [F.linear(widen(points) - origin, point_weight)]
+        parts = [] if points is None else [linear(widen(points) - origin, point_weight)]
     if features is not None:
-        parts.append(widen(F.linear(features, feature_weight)))
+        parts.append(widen(linear(features, feature_weight)))
     return edge_max(sum(parts[1:], parts[0]).to(weight.dtype), centre_part, index, layers[1:])
 
 
@@ -129,13 +129,13 @@ def propagate(
         widths = [coarse.shape[-1], 0 if skip is None else skip.shape[-1]]
         _check_width(weight, sum(widths))
         coarse_weight, skip_weight = weight.split(widths[order], 1)[order]
-        hidden, layers = spread(F.linear(coarse, coarse_weight, bias)), layers[1:]
+        hidden, layers = spread(linear(coarse, coarse_weight, bias)), layers[1:]
         if skip is not None:
-            hidden = hidden + F.linear(skip, skip_weight)
+            hidden = hidden + linear(skip, skip_weight)
     else:
         hidden = spread(coarse) if skip is None else torch.cat([spread(coarse), skip][order], -1)
-    hidden = hidden.mT[..., None] if as_image else hidden.mT.contiguous()
-    return _call(layers, hidden).flatten(2).contiguous()
+    hidden = hidden.mT.contiguous()
+    return _call(layers, hidden[..., None] if as_image else hidden).flatten(2)
 
 
 def _call(layers: Sequence[nn.Module], hidden: Tensor) -> Tensor:

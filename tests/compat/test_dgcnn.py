@@ -56,3 +56,12 @@ def test_an_offset_or_half_precision_changes_no_neighbor(device):
     x = device(torch.randint(1024, (2, 16, 50)).float())
     for changed in (x + 2**20, x.half()):
         assert_equal(dgcnn.knn(changed, 6), dgcnn.knn(x, 6))
+
+
+def test_autocast_gives_what_the_block_would(device):
+    x, block = device(torch.randn(2, 4, 30)), device(block_of(8, 6))
+    expected = unfused(x, block, 5)
+    with torch.autocast(device.torch.type, torch.bfloat16):
+        actual = dgcnn.edge_conv(x, block, 5)
+    assert actual.dtype == torch.bfloat16
+    assert_close(actual, expected)

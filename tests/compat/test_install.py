@@ -77,12 +77,11 @@ def test_pyg_beside_the_aliases_and_another_definition_of_its_operators():
         import torch
         from gtsops import compat
 
-        # As pyg-lib does when it is loaded: once before enable(), and once after.
+        # As pyg-lib does when PyG imports it.
         library = torch.library.Library("pyg", "FRAGMENT")
         library.define("knn(Tensor x) -> Tensor")
         compat.install("torch_scatter")
         compat.pyg.enable()
-        library.define("fps(Tensor x) -> Tensor")
 
         import torch_geometric
         from torch_scatter import segment_csr

@@ -185,6 +185,15 @@ def test_a_lazy_network_takes_its_width_from_the_first_call(device):
     torch.testing.assert_close(layer(x, batch), layer(x, batch))
 
 
+def test_a_copy_uses_its_own_weights(device):
+    layer = device(pyg.DynamicEdgeConv(gnn.MLP([6, 6, 5]), 3))
+    x, batch = ragged(device)
+    twin, expected = copy.deepcopy(layer), layer(x, batch)
+    layer.reset_parameters()
+    assert_equal(twin(x, batch), expected)
+    assert not layer(x, batch).equal(expected)
+
+
 def test_an_unknown_aggregation_is_refused():
     with pytest.raises(ValueError, match="aggr must be one of"):
         pyg.DynamicEdgeConv(nn.Identity(), 3, "softmax")

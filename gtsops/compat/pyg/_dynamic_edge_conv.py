@@ -10,7 +10,7 @@ from torch import nn as torch_nn
 import gtsops
 from gtsops.compat._packed import packed_knn
 from gtsops.compat._shapes import check_layout
-from gtsops.compat.pyg._layers import fusable_layers
+from gtsops.compat.pyg._layers import fusable_layers, linear_views
 from gtsops.nn.edge_conv import edge_conv
 
 _REDUCTIONS = {"max": "max", "min": "min", "mean": "mean", "sum": "sum", "add": "sum"}
@@ -39,6 +39,7 @@ class DynamicEdgeConv(torch_nn.Module):
                 "takes any, after gtsops.compat.pyg.enable()"
             )
         self.nn, self.k, self.aggr = nn, k, aggr
+        self._views = linear_views(nn)  # A plain list, which stays out of the state_dict.
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -54,7 +55,8 @@ class DynamicEdgeConv(torch_nn.Module):
         batches = batch if isinstance(batch, tuple) else (batch, batch)
         check_layout("(N, C)", x=sources, targets=targets)
         index = packed_knn(sources, targets, *batches, "batch", self.k, False, True)
-        if self.aggr == "max" and sources is targets and (layers := fusable_layers(self.nn)):
+        layers = fusable_layers(self.nn, self._views)
+        if layers and self.aggr == "max" and sources is targets:
             return edge_conv(sources, index, layers, centre_first=True)
 
         valid = index >= 0

@@ -1,5 +1,6 @@
 """Reads an edge network, of torch's modules or PyG's, as the list that EdgeConv can fuse."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import nn
@@ -20,26 +21,39 @@ _TORCH_LAYERS = (
 )
 
 
-class _TorchLinear(nn.Linear):
-    """Shares the parameters of PyG's `Linear`, which is not torch's."""
+class LinearView(nn.Linear):
+    """PyG's `Linear` as torch's, which it is not. It has no parameters of its own."""
 
-    def __init__(self, linear: Any) -> None:
-        super(nn.Linear, self).__init__()  # Skips making parameters.
-        self.out_features, self.in_features = linear.weight.shape
-        self.weight, self.bias = linear.weight, linear.bias
+    def __init__(self, source: nn.Module) -> None:
+        super(nn.Linear, self).__init__()
+        self.source = source
+
+    @property
+    def weight(self) -> Any:  # type: ignore[override]
+        return self.source.weight
+
+    @property
+    def bias(self) -> Any:  # type: ignore[override]
+        return self.source.bias
 
 
-def fusable_layers(network: object) -> list[nn.Module]:
+def linear_views(network: object) -> list[LinearView]:
+    """Made ahead, because `torch.compile` cannot follow a module that is built during the call."""
+    modules = network.modules() if isinstance(network, nn.Module) else ()
+    return [LinearView(module) for module in modules if _pyg_name(module) == "Linear"]
+
+
+def fusable_layers(network: object, views: Sequence[LinearView] = ()) -> list[nn.Module]:
     """The layers in order, or none if any is unknown or the first is not linear."""
-    layers = _flatten(network)
+    layers = _flatten(network, views)
     known = [layer for layer in layers if layer is not None]
     fusable = len(known) == len(layers) > 0 and isinstance(known[0], nn.Linear)
     return known if fusable else []
 
 
-def _flatten(module: Any) -> list[nn.Module | None]:
+def _flatten(module: Any, views: Sequence[LinearView]) -> list[nn.Module | None]:
     """None stands for a part that cannot be fused."""
-    kind = type(module)
+    kind, name = type(module), _pyg_name(module)
     # Fusing would skip hooks, and a lazy layer makes its weight in one.
     if not issubclass(kind, nn.Module) or module._forward_pre_hooks or module._forward_hooks:
         return [None]
@@ -47,16 +61,23 @@ def _flatten(module: Any) -> list[nn.Module | None]:
         return [module]
     if kind is nn.Identity or (kind is nn.Dropout and not (module.training and module.p > 0)):
         return []
-    if kind is nn.Sequential:
-        return [layer for child in module for layer in _flatten(child)]
-    name = kind.__name__ if kind.__module__.startswith("torch_geometric.") else None
     if name == "Linear":
-        return [_TorchLinear(module)]
-    if name == "BatchNorm" and not module.allow_single_element:
-        return _flatten(module.module)
-    if name == "MLP" and not (module.training and any(p > 0 for p in module.dropout)):
-        return [layer for part in _mlp_parts(module) for layer in _flatten(part)]
-    return [None]
+        # A replica for another GPU, or a layer swapped in, has no view yet.
+        return [view for view in views if view.source is module] or [LinearView(module)]
+    if kind is nn.Sequential:
+        parts = list(module)
+    elif name == "BatchNorm" and not module.allow_single_element:
+        parts = [module.module]
+    elif name == "MLP" and not (module.training and any(p > 0 for p in module.dropout)):
+        parts = _mlp_parts(module)
+    else:
+        return [None]
+    return [layer for part in parts for layer in _flatten(part, views)]
+
+
+def _pyg_name(module: object) -> str | None:
+    kind = type(module)
+    return kind.__name__ if kind.__module__.startswith("torch_geometric.") else None
 
 
 def _mlp_parts(mlp: Any) -> list[Any]:
