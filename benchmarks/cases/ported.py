@@ -1,5 +1,6 @@
 """A training step of well-known networks, in plain PyTorch and after a port to `gtsops.compat`."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from types import ModuleType
@@ -25,8 +26,10 @@ from gtsops.benchmarks.inputs import Inputs
 
 # The plain networks take seconds a step even at this size.
 _CLOUDS = 8
-# In float32 the plain searches misjudge near ties, and DGCNN builds later graphs on the outcome.
-_TOLERANCE = 2e-2
+# In float32 near ties fall either way, and DGCNN builds later graphs on the outcome: the plain
+# network's logits can be 4% from its own in float64. So the close comparison is made in float64.
+_FLOAT32_TOLERANCE = 0.15
+_FLOAT64_TOLERANCE = 1e-8
 
 
 class Port(NamedTuple):
@@ -74,6 +77,12 @@ def _seeded(job: Callable[[], Tensor], device: torch.device) -> Tensor:
         return job()
 
 
+@torch.no_grad()
+def _logits(network: nn.Module, points: Tensor) -> Tensor:
+    """In the precision of `points`, from a copy."""
+    return _seeded(partial(copy.deepcopy(network).to(points.dtype), points), points.device).cpu()
+
+
 def _step(network: nn.Module, optimizer: torch.optim.Optimizer, points: Tensor) -> Tensor:
     optimizer.zero_grad()
     logits: Tensor = network(points)
@@ -90,12 +99,17 @@ def _case(port: Port, inputs: Inputs) -> Case:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         plain, ported = (network.to(inputs.device) for network in port.networks(points.shape[1]))
-    with torch.no_grad():
-        expected = _seeded(partial(plain, points), inputs.device).cpu()
+    wide_points = points[:2].double()
+    expected, wide_expected = _logits(plain, points), _logits(plain, wide_points)
 
     def contender(name: str, kind: Kind, network: nn.Module) -> Contender:
+        wide_logits = _logits(network, wide_points)
+
+        def check(logits: Tensor) -> None:
+            require_close(logits, expected, "logits", _FLOAT32_TOLERANCE)
+            require_close(wide_logits, wide_expected, "float64 logits", _FLOAT64_TOLERANCE)
+
         step = partial(_step, network, torch.optim.SGD(network.parameters(), 1e-3), points)
-        check = partial(require_close, expected=expected, what="logits", tolerance=_TOLERANCE)
         return Contender(name, kind, partial(_seeded, step, inputs.device), check)
 
     contenders = [contender("gtsops", Kind.OURS, ported), contender("plain", Kind.PYTORCH, plain)]

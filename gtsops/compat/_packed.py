@@ -131,6 +131,7 @@ def sample_share(
         raise ValueError(f"ratio must be one number or {len(lengths)}; got {len(ratio)}")
     if not ((ratio >= 0) & ratio.isfinite()).all():
         raise ValueError(f"ratio must be finite and not negative; got {ratio.tolist()}")
+    # Further ratios are for empty clouds at the end, which a batch vector does not show.
     counts = (lengths.float() * ratio[: len(lengths)]).ceil().long()
     return _sample(src, lengths, counts, random_start)
 

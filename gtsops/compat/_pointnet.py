@@ -8,7 +8,7 @@ from torch import Tensor, nn
 import gtsops
 from gtsops._arguments import widen
 from gtsops._linear import linear
-from gtsops.compat._shapes import check_layout
+from gtsops.compat._shapes import check_layout, check_rows
 from gtsops.nn.edge_conv import edge_max
 from gtsops.nn.edge_mlp import is_linear, linear_parts
 
@@ -42,6 +42,8 @@ def gather_rows(features: Tensor, index: Tensor) -> Tensor:
 
 def group_around(points: Tensor, centres: Tensor, features: Tensor | None, index: Tensor) -> Tensor:
     """`(..., M, k, D + C)`: each neighbour's offset from its centre, then its features."""
+    check_rows("the features", features, points)
+    check_rows("idx", index, centres)
     grouped = gtsops.group(points if features is None else torch.cat((points, features), -1), index)
     offsets = centres[..., None, :].where(index[..., None] >= 0, 0)
     # Subtracting a constant leaves the gradient alone, so autograd need not copy it.
@@ -104,23 +106,28 @@ def inverse_distance_weights(distance: Tensor) -> Tensor:
 
 def propagate(
     layers: Sequence[nn.Module],
-    coarse: Tensor,
-    nearest: tuple[Tensor, Tensor] | None,
+    fine_xyz: Tensor,
+    coarse_xyz: Tensor | None,
     skip: Tensor | None,
-    count: int,
+    coarse: Tensor,
     *,
+    squared: bool,
     skip_first: bool,
 ) -> Tensor:
-    """`layers` on coarse features spread to `count` points, beside `skip`. Gives `(B, C, count)`.
+    """`layers` on `coarse` features spread to the fine points, beside `skip`. Gives `(B, C, N)`.
 
-    `nearest` holds each point's coarse neighbours and its distances from them; with None, one
-    coarse row serves all. Interpolation commutes with the first layer, which so runs on few rows.
+    Weights go by inverse distance, `squared` or not. Without `coarse_xyz`, one row serves all.
+    Interpolation commutes with the first layer, which so runs on the coarse rows.
     """
+    check_rows("the skip features", skip, fine_xyz)
+    check_rows("the coarse features", coarse, fine_xyz[:, :1] if coarse_xyz is None else coarse_xyz)
 
     def spread(rows: Tensor) -> Tensor:
-        if nearest is None:
-            return rows.expand(-1, count, -1).contiguous()
-        return gtsops.neighbor_reduce(rows, nearest[0], "sum", inverse_distance_weights(nearest[1]))
+        if coarse_xyz is None:
+            return rows.expand(-1, fine_xyz.shape[1], -1)
+        index, sq_distance = gtsops.knn(coarse_xyz, 3, fine_xyz)
+        weights = inverse_distance_weights(sq_distance if squared else sq_distance.detach().sqrt())
+        return gtsops.neighbor_reduce(rows, index, "sum", weights)
 
     as_image = bool(layers) and isinstance(layers[0], nn.Conv2d)
     order = slice(None, None, -1 if skip_first else 1)

@@ -9,7 +9,6 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-import gtsops
 from gtsops.compat._pointnet import (
     fill_balls,
     gather_rows,
@@ -19,7 +18,7 @@ from gtsops.compat._pointnet import (
     propagate,
     sample_centres,
 )
-from gtsops.compat._shapes import check_layout
+from gtsops.compat._shapes import check_layout, check_rows
 
 __all__ = [
     "PointNetFeaturePropagation",
@@ -153,10 +152,12 @@ class PointNetFeaturePropagation(nn.Module):
     ) -> Tensor:
         """`(B, C, N)` features at `xyz1`, from `points2` at `xyz2` and its own `points1`."""
         check_layout("(B, C, N)", xyz1=xyz1, xyz2=xyz2, points1=points1, points2=points2)
-        nearest = None if xyz2.shape[2] == 1 else gtsops.knn(xyz2.mT, 3, xyz1.mT)
         layers = _in_order(self.mlp_convs, self.mlp_bns)
+        coarse_xyz = None if xyz2.shape[2] == 1 else xyz2.mT
         skip = None if points1 is None else points1.mT
-        return propagate(layers, points2.mT, nearest, skip, xyz1.shape[2], skip_first=True)
+        return propagate(
+            layers, xyz1.mT, coarse_xyz, skip, points2.mT, squared=True, skip_first=True
+        )
 
 
 def _build(
@@ -173,4 +174,6 @@ def _in_order(convs: nn.Module, norms: nn.Module) -> list[nn.Module]:
 
 def _channels_last(xyz: Tensor, points: Tensor | None) -> tuple[Tensor, Tensor | None]:
     check_layout("(B, C, N)", xyz=xyz, points=points)
-    return xyz.mT.contiguous(), None if points is None else points.mT
+    xyz, points = xyz.mT.contiguous(), None if points is None else points.mT
+    check_rows("points", points, xyz)
+    return xyz, points

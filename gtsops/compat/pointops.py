@@ -7,7 +7,7 @@ import gtsops
 from gtsops._arguments import check_integers, widen
 from gtsops.compat._packed import sample_counts
 from gtsops.compat._pointnet import group_around, inverse_distance_weights
-from gtsops.compat._shapes import check_layout
+from gtsops.compat._shapes import check_layout, check_rows
 
 __all__ = [
     "batch2offset",
@@ -37,7 +37,10 @@ def knn_query(
 def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> Tensor:
     """The rows of as many farthest points as `new_offset` asks for, from each cloud's first."""
     check_layout("(N, 3)", xyz=xyz)
-    index: Tensor = sample_counts(xyz, _lengths(offset), _lengths(new_offset, "new_offset"))
+    lengths, counts = _lengths(offset), _lengths(new_offset, "new_offset")
+    if lengths.shape != counts.shape:
+        raise ValueError(f"new_offset must have {len(lengths)} clouds; got {len(counts)}")
+    index: Tensor = sample_counts(xyz, lengths, counts)
     return index.int()
 
 
@@ -75,6 +78,7 @@ def interpolation(
 ) -> Tensor:
     """Features at `new_xyz`, by inverse distance from the `k` nearest of `xyz`."""
     index, sq_distance = _search(k, xyz, offset, new_xyz, new_offset)
+    check_rows("feat", feat, xyz)
     feat = widen(feat)
     weights = inverse_distance_weights(sq_distance.sqrt()).to(feat.dtype)
     return gtsops.neighbor_reduce(feat, index, "sum", weights)

@@ -233,5 +233,13 @@ def test_bad_shapes_are_named():
         ops.PointnetSAModule([4, 5], 3, 1.0, 2)(xyz, torch.rand(2, 5, 9))
     with pytest.raises(ValueError, match=r"xyz must have shape \(B, N, 3\); got \(9, 3\)"):
         ops.furthest_point_sample(xyz[0], 2)
+    features = torch.rand(2, 4, 8)
+    for call in [
+        lambda: ops.PointnetSAModule([4, 5], 3, 1.0, 2)(xyz, features),
+        lambda: ops.PointnetFPModule([4, 5])(xyz, xyz, None, features),
+        lambda: pure.PointNetSetAbstraction(3, 1.0, 2, 7, [5], False)(xyz.mT, features),
+    ]:
+        with pytest.raises(ValueError, match=r"each of \(2, 9\) points; got \(2, 8\)"):
+            call()
     with pytest.raises(ValueError, match="idx must have 2 clouds; got 1"):
         ops.gather_operation(xyz, torch.zeros(1, 2, dtype=torch.int32))

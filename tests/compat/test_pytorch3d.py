@@ -179,7 +179,7 @@ def test_half_precision_is_computed_in_float32(device):
         ({"point_reduction": "min"}, "point_reduction must be"),
         ({"point_reduction": None}, "batch_reduction must be None"),
         ({"point_reduction": "max", "x_normals": torch.ones(2, 4, 3)}, "takes no normals"),
-        ({"x_normals": torch.ones(2, 5, 3)}, "x_normals must have a row a point"),
+        ({"x_normals": torch.ones(2, 5, 3)}, "x_normals must have an entry for each"),
         ({"weights": torch.ones(3)}, "weights must have shape"),
         ({"weights": -torch.ones(2)}, "weights must not be negative"),
         ({"y": torch.ones(4, 3)}, r"y must have shape \(N, P, D\)"),

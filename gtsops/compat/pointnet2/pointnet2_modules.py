@@ -7,9 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-import gtsops
 from gtsops.compat._pointnet import gather_rows, pool_balls, propagate, sample_centres
-from gtsops.compat._shapes import check_layout
+from gtsops.compat._shapes import check_layout, check_rows
 from gtsops.compat.pointnet2.pointnet2_utils import GroupAll, QueryAndGroup
 from gtsops.nn.edge_mlp import flatten_layers
 
@@ -54,7 +53,9 @@ class PointnetSAModuleMSG(nn.Module):
 
     def forward(self, xyz: Tensor, features: Tensor | None = None) -> tuple[Tensor | None, Tensor]:
         """The centres, `(B, npoint, 3)` or None, and their features, `(B, C, npoint)`."""
+        check_layout("(B, N, 3)", xyz=xyz)
         check_layout("(B, C, N)", features=features)
+        check_rows("features", None if features is None else features.mT, xyz)
         centres = None
         if self.npoint is not None:
             centres = gather_rows(xyz, sample_centres(xyz, self.npoint))
@@ -116,10 +117,7 @@ class PointnetFPModule(nn.Module):
         """`(B, C, N)` features at `unknown`. Without `known`, `known_feats` has one column."""
         check_layout("(B, N, 3)", unknown=unknown, known=known)
         check_layout("(B, C, N)", unknow_feats=unknow_feats, known_feats=known_feats)
-        nearest = None
-        if known is not None:
-            index, sq_distance = gtsops.knn(known.detach(), 3, unknown.detach())
-            nearest = index, sq_distance.sqrt()
         skip = None if unknow_feats is None else unknow_feats.mT
-        count = unknown.shape[1]
-        return propagate(list(self.mlp), known_feats.mT, nearest, skip, count, skip_first=False)
+        return propagate(
+            list(self.mlp), unknown, known, skip, known_feats.mT, squared=False, skip_first=False
+        )

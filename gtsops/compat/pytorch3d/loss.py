@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gtsops._arguments import widen
 from gtsops._batches import real_rows, zero_padding
-from gtsops.compat._shapes import check_layout
+from gtsops.compat._shapes import check_layout, check_rows
 from gtsops.compat.pytorch3d.ops import bad_rows, knn_gather, knn_points
 
 __all__ = ["chamfer_distance"]
@@ -86,11 +86,8 @@ def _side(name: str, points: Any, lengths: Tensor | None, normals: Tensor | None
     if not isinstance(points, Tensor) and hasattr(points, "points_padded"):
         return _Side(points.points_padded(), points.num_points_per_cloud(), points.normals_padded())
     check_layout("(N, P, D)", **{name: points, f"{name}_normals": normals})
-    if normals is not None and normals.shape[:2] != points.shape[:2]:
-        raise ValueError(
-            f"{name}_normals must have a row a point, {tuple(points.shape[:2])}; "
-            f"got {tuple(normals.shape)}"
-        )
+    check_rows(f"{name}_normals", normals, points)
+    check_layout("(N)", **{f"{name}_lengths": lengths})
     return _Side(points, lengths, normals)
 
 

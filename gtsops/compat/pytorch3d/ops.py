@@ -37,6 +37,7 @@ def knn_points(
     Padding is index 0 and distance 0. A slot lost to a point that is not finite has distance NaN.
     """
     check_layout("(N, P, D)", p1=p1, p2=p2)
+    check_layout("(N)", lengths1=lengths1, lengths2=lengths2)
     if norm not in (1, 2):
         raise ValueError(f"norm must be 1 or 2; got {norm!r}")
     index, distance = gtsops.knn(
@@ -59,6 +60,7 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     """`(N, M, U)` at `(N, L, K)` indices, as `(N, L, K, U)`. Slots past a cloud's length are 0."""
     check_layout("(N, M, U)", x=x)
     check_layout("(N, L, K)", idx=idx)
+    check_layout("(N)", lengths=lengths)
     if lengths is not None or idx.shape[2] > x.shape[1]:
         idx = idx.where(_slots_in(x, lengths, idx.shape[2]), -1)
     return gtsops.group(x, idx)
@@ -79,6 +81,7 @@ def ball_query(
     Padding is index -1 and distance 0, or NaN for a query that is not finite.
     """
     check_layout("(N, P, D)", p1=p1, p2=p2)
+    check_layout("(N)", lengths1=lengths1, lengths2=lengths2)
     index, sq_distance = gtsops.radius_neighbors(
         p2, radius, K, p1, lengths=lengths2, query_lengths=lengths1, order="index"
     )
