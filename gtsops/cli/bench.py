@@ -1,26 +1,16 @@
-"""The `gtsops` command. Each subcommand imports what it needs, so that help is quick."""
+"""`gtsops bench`."""
 
 import json
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-app = typer.Typer(
-    help="Fast, exact point-cloud operators for PyTorch.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-
-_USAGE_ERROR = 2
+from gtsops.cli.messages import blaming, warn
 
 
-@app.command()
 def bench(
     data: Annotated[
         list[Path] | None,
@@ -63,21 +53,22 @@ def bench(
     import torch
     from rich.console import Console
 
+    from gtsops._devices import choose_device
     from gtsops.benchmarks import report
     from gtsops.benchmarks.cases import CASES, select_cases
-    from gtsops.benchmarks.environment import choose_device, describe_environment
+    from gtsops.benchmarks.environment import describe_environment
     from gtsops.benchmarks.inputs import FULL, TINY, Inputs, read_collection
     from gtsops.benchmarks.runner import run_case
 
     sizes = TINY if tiny else FULL
-    with _blaming("--only"):
+    with blaming("--only"):
         names = select_cases(only or [])
-    with _blaming("--device"):
+    with blaming("--device"):
         chosen_device = choose_device(device)
-    with _blaming("--data"):
-        collections = [read_collection(path, sizes.clouds, _warn) for path in data or []]
+    with blaming("--data"):
+        collections = [read_collection(path, sizes.clouds, warn) for path in data or []]
     if json_file:
-        with _blaming("--json"):  # now, and not after a minute's work
+        with blaming("--json"):  # now, and not after a minute's work
             json_file.parent.mkdir(parents=True, exist_ok=True)
             json_file.touch()
     if threads:
@@ -90,7 +81,7 @@ def bench(
     if chosen_device.type == "cuda":
         torch.cuda.set_device(chosen_device.index or 0)
     elif device is None and torch.cuda.is_available():
-        _warn("There is a GPU, but gtsops was built without CUDA, so this runs on the CPU.")
+        warn("There is a GPU, but gtsops was built without CUDA, so this runs on the CPU.")
 
     command = shlex.join(["gtsops", *sys.argv[1:]])
     results = []
@@ -103,49 +94,5 @@ def bench(
     report.print_summary(console, results)
 
     if failed := [result.name for result in results if not result.passed]:
-        _warn(f"Error: gtsops gave a wrong result or failed in: {', '.join(failed)}")
+        warn(f"Error: gtsops gave a wrong result or failed in: {', '.join(failed)}")
         raise typer.Exit(1)
-
-
-@app.command()
-def info() -> None:
-    """Say what was built, and which torch and GPUs are here."""
-    import torch
-
-    import gtsops
-
-    build = gtsops.build_info()
-    architectures = " ".join(map(str, build["cuda_archs"]))
-    gpus = [
-        "{} (compute capability {}.{})".format(
-            torch.cuda.get_device_name(i), *torch.cuda.get_device_capability(i)
-        )
-        for i in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    ]
-    facts = {
-        "gtsops": build["version"],
-        "compiler": build["compiler"],
-        "CPU kernels": f"{build['cpu']} (available: {', '.join(build['cpu_levels'])})",
-        "CUDA kernels": f"{architectures} (toolkit {build['cuda_toolkit']})"
-        if architectures
-        else "not built",
-        "torch": torch.__version__,
-        "threads": torch.get_num_threads(),
-        "GPU": ", ".join(gpus) or "none that torch can use",
-    }
-    for label, value in facts.items():
-        typer.echo(f"{label:<14}{value}")
-
-
-def _warn(message: str) -> None:
-    typer.echo(message, err=True)
-
-
-@contextmanager
-def _blaming(option: str) -> Iterator[None]:
-    """Report a bad option on one plain line, where a long path stays whole."""
-    try:
-        yield
-    except (ValueError, OSError) as error:
-        _warn(f"Error: {option}: {error}")
-        raise typer.Exit(_USAGE_ERROR) from error

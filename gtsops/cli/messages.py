@@ -1,0 +1,22 @@
+"""Warnings and errors of the commands."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+_USAGE_ERROR = 2
+
+
+def warn(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+@contextmanager
+def blaming(option: str | None = None) -> Iterator[None]:
+    """Report bad input on one plain line, where a long path stays whole."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        warn(f"Error: {option}: {error}" if option else f"Error: {error}")
+        raise typer.Exit(_USAGE_ERROR) from error
