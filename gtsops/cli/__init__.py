@@ -3,7 +3,10 @@
 import typer
 
 from gtsops.cli.bench import bench
+from gtsops.cli.evaluate import evaluate
 from gtsops.cli.info import info
+from gtsops.cli.predict import predict
+from gtsops.cli.train import train
 
 app = typer.Typer(
     help="Fast, exact point-cloud operators for PyTorch.",
@@ -12,5 +15,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (bench, info):
+for command in (bench, info, train, evaluate, predict):
     app.command()(command)

@@ -1,0 +1,1 @@
+"""Training, evaluation and prediction. `gtsops.models` exports the entry points."""

@@ -1,0 +1,42 @@
+"""Output folders that no other job has used."""
+
+import itertools
+import os
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+_LOCK = ".lock"
+
+
+def new_folder(chosen: str | os.PathLike[str] | None, default: Path) -> Path:
+    """Makes the chosen folder, or else the first of `default`-1, `default`-2... that is free."""
+    if chosen is not None:
+        Path(chosen).mkdir(parents=True, exist_ok=True)
+        return Path(chosen)
+    default.parent.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count(1):
+        folder = default.with_name(f"{default.name}-{number}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+def require_empty(folder: Path) -> None:
+    if any(entry.name != _LOCK for entry in folder.iterdir()):
+        raise FileExistsError(
+            f"{folder} is not empty, and nothing is overwritten; name a new folder"
+        )
+
+
+def lock(folder: Path) -> BaseFileLock:
+    """Takes the folder until the lock is released or dropped, or the process dies."""
+    held = FileLock(folder / _LOCK)
+    try:
+        held.acquire(blocking=False)
+    except Timeout:
+        raise OSError(f"{folder} is in use by another run") from None
+    return held
