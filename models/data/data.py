@@ -1,0 +1,48 @@
+"""An opened data set."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gtsops.models.data.items import Items
+from gtsops.models.data.preprocessing import Preprocessing, Task
+
+SPLITS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """What `open_dataset` returns.
+
+    Attributes:
+        class_names: of each label: classes of shapes, parts of all categories, or classes of points.
+        readers: a function that reads each split that is not empty.
+        category_names: for parts, of each "category".
+        parts_of_category: for parts, the labels that each category's points can have.
+    """
+
+    name: str
+    preprocessing: Preprocessing
+    class_names: Sequence[str]
+    readers: Mapping[str, Callable[[], Items]] = field(repr=False)
+    category_names: Sequence[str] = ()
+    parts_of_category: Sequence[Sequence[int]] = ()
+    _read: dict[str, Items] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def task(self) -> Task:
+        return self.preprocessing.task
+
+    @property
+    def feature_channels(self) -> int:
+        """The columns of a scene's "features"."""
+        return self.preprocessing.feature_channels
+
+    def split(self, name: str) -> Items:
+        """The items of "train", "validation" or "test", read into memory on first use."""
+        if name not in SPLITS:
+            raise ValueError(f"split must be one of {', '.join(SPLITS)}, got {name!r}")
+        if name not in self.readers:
+            raise ValueError(f"{self.name} has no {name} data, only {', '.join(self.readers)}")
+        if name not in self._read:
+            self._read[name] = self.readers[name]()
+        return self._read[name]

@@ -1,0 +1,31 @@
+"""Cuts a cloud into runs of equally many points that lie together."""
+
+import numpy as np
+
+from gtsops.io.point_data import Array
+
+
+def order_by_place(points: Array, run: int, width: float) -> Array:
+    """An order of the rows in which each `run` of them, and the rest at the end, lie together.
+
+    The cloud is cut into vertical columns about `width` wide, or as much wider as holds `run`
+    points. Every cut leaves whole runs before it, so sparse regions need no padding. A column's
+    points are shuffled, so each of its runs is a uniform sample of it.
+    """
+    generator = np.random.default_rng(0)
+    columns, pending = [], [np.arange(len(points))]
+    while pending:
+        rows = pending.pop()
+        plan = points[rows, :2].T.copy()
+        along = plan[np.ptp(plan, axis=1).argmax()]
+        extent = np.ptp(along)
+        widths = round(extent / width) if width else 2
+        if len(rows) <= run or widths < 2:
+            columns.append(generator.permutation(rows))
+            continue
+        before = np.count_nonzero(along < along.min() + extent * (widths // 2) / widths)
+        cut = run * int(np.clip(round(before / run), 1, (len(rows) - 1) // run))
+        # A stable sort, since the order that argpartition gives differs between processors.
+        rows = rows[np.argsort(along, kind="stable")]
+        pending += [rows[cut:], rows[:cut]]
+    return np.concatenate(columns)
