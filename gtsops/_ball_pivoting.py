@@ -1,12 +1,11 @@
 """Ball pivoting (Bernardini et al.), through Open3D."""
 
-from types import ModuleType
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from gtsops._host import HostKernels
+from gtsops._optional import require
 
 # In units of the median distance between nearest neighbours. Random samples have gaps that only the
 # last can span.
@@ -14,20 +13,8 @@ RADII = (1.25, 2.5, 5.0)
 NORMAL_NEIGHBORS = 12
 
 
-def _import_open3d() -> ModuleType:
-    try:
-        import open3d
-    except (ImportError, OSError) as error:
-        raise ImportError(
-            'method="ball_pivoting" needs Open3D: run `pip install open3d`. On Linux it also needs '
-            f"the system's libusb and libGL. Importing it gave: {error}"
-        ) from error
-    module: ModuleType = open3d
-    return module
-
-
 def ball_pivoting(kernels: HostKernels, cloud: Tensor) -> Tensor:
-    o3d = _import_open3d()
+    o3d = require("open3d", 'method="ball_pivoting"')
     # The ball needs normals that agree in sign. Open3D's way of turning them raises on flat clouds,
     # so the front's faces give the signs.
     front = kernels("advancing_front", cloud).numpy()

@@ -1,10 +1,11 @@
 """The finite bars that GUDHI computes. It stays optional, because its alpha complex is GPL."""
 
-import importlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gtsops._optional import require
 
 Reals = NDArray[np.float64]
 
@@ -13,13 +14,7 @@ MOST_SIMPLICES = 2**24
 
 
 def load() -> Any:
-    try:
-        return importlib.import_module("gudhi")
-    except ImportError as error:
-        raise ImportError(
-            "alpha diagrams, and Rips diagrams above dimension 1, need GUDHI: "
-            "run `pip install gudhi`"
-        ) from error
+    return require("gudhi", "an alpha diagram, or a Rips diagram above dimension 1,")
 
 
 def alpha_bars(points: Reals, dimension: int) -> Reals:

@@ -4,15 +4,18 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from gtsops.io import obj, off, ply, stl, tables
+from gtsops.io import las, obj, off, pcd, ply, stl, tables
 from gtsops.io.point_data import PointData
 
 _READERS: dict[str, Callable[[Path], PointData]] = {
     ".bin": tables.read_kitti,
     ".csv": tables.read_text_table,
+    ".las": las.read_las,
+    ".laz": las.read_las,
     ".npy": tables.read_npy,
     ".obj": obj.read_obj,
     ".off": off.read_off,
+    ".pcd": pcd.read_pcd,
     ".ply": ply.read_ply,
     ".pts": tables.read_text_table,
     ".stl": stl.read_stl,
@@ -33,6 +36,7 @@ def read_points(path: str | os.PathLike[str]) -> PointData:
     Raises:
         PointFileError: the file is empty, truncated, malformed or of an unknown type.
         OSError: the file cannot be opened.
+        ImportError: the format needs a package that is not installed.
     """
     path = Path(path)
     try:

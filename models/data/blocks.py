@@ -40,7 +40,7 @@ class Blocks(Items):
 
 
 class SceneBlocks(Blocks):
-    """Blocks centred in plan, whose features are uint8 `colors` and the position within `bounds`."""
+    """Blocks centred in plan. Their features are uint8 `colors` and the position in `bounds`."""
 
     def __init__(
         self,

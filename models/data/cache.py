@@ -1,4 +1,4 @@
-"""Tables computed from clouds, kept on disk by each cloud's content.
+"""Tables computed from clouds or files, kept on disk by the content that they came from.
 
 The format is public (docs/data.md), and every later release must read it. A change that an earlier
 release could misread takes a new version folder.
@@ -10,16 +10,19 @@ import hashlib
 import os
 import warnings
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from gtsops.io.atomic import replacing
 from gtsops.io.point_data import Array
+from gtsops.models.data.progress import tracked
 
 _VERSION_FOLDER = "v1"
 _KEY_BYTES = 16
+# Enough to keep many threads busy, and little to lose to an interruption.
+_TABLES_A_PACK = 256
 
 
 def default_folder() -> Path:
@@ -30,21 +33,54 @@ def default_folder() -> Path:
 def cloud_key(points: Array) -> bytes:
     points = points.astype(points.dtype.newbyteorder("<"), copy=False)
     description = f"{points.dtype.name} {points.shape[0]} {points.shape[1]}\n"
-    return hashlib.sha256(description.encode() + points.tobytes()).digest()[:_KEY_BYTES]
+    return _digest(description.encode() + points.tobytes())
+
+
+def file_key(path: Path) -> bytes:
+    return _digest(f"{path.suffix.lower()}\n".encode() + path.read_bytes())
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:_KEY_BYTES]
 
 
 class Cache:
-    """The tables of one `recipe`: a name for a computation and all its parameters."""
+    """The tables of one `recipe`: a name for a computation and all its parameters.
 
-    def __init__(self, folder: Path, recipe: str) -> None:
-        self._folder = folder / _VERSION_FOLDER / recipe
-        self._folder.mkdir(parents=True, exist_ok=True)
-        self._seen: set[Path] = set()
+    A recipe's name ends in a revision, to be raised whenever its results change.
+    """
 
-    def read_new(self, keys: Collection[bytes]) -> dict[bytes, Array]:
-        """The tables for `keys` in the packs that have appeared since the last call."""
-        packs = set(self._folder.glob("[!.]*.npz")) - self._seen
-        self._seen |= packs
+    def __init__(self, folder: Path | None, recipe: str) -> None:
+        self._folder = Path(folder or default_folder(), _VERSION_FOLDER, recipe)
+
+    def tables(
+        self,
+        keys: Sequence[bytes],
+        compute: Callable[[list[int]], list[Array]],
+        *,
+        progress: bool = True,
+    ) -> list[Array]:
+        """Each key's table. `compute` makes those that are missing, from their places in `keys`."""
+        index_of = {key: index for index, key in enumerate(keys)}
+        seen: set[Path] = set()
+        tables = self._read_new(index_of, seen)
+        missing = [key for key in index_of if key not in tables]
+        batches = [missing[i : i + _TABLES_A_PACK] for i in range(0, len(missing), _TABLES_A_PACK)]
+        # Processes that start together take the batches in different orders, and share the work.
+        np.random.default_rng().shuffle(batches)
+        title = f"Caching {self._folder.name} for {len(missing):,} clouds"
+        for batch in tracked(batches, title, show=progress):
+            tables |= self._read_new(index_of, seen)
+            if batch := [key for key in batch if key not in tables]:
+                computed = dict(zip(batch, compute([index_of[key] for key in batch]), strict=True))
+                seen.add(self._write(computed))
+                tables |= computed
+        return [tables[key] for key in keys]
+
+    def _read_new(self, keys: Collection[bytes], seen: set[Path]) -> dict[bytes, Array]:
+        """The tables for `keys` in the packs that are not among `seen`, which they then join."""
+        packs = set(self._folder.glob("[!.]*.npz")) - seen
+        seen |= packs
         tables: dict[bytes, Array] = {}
         for pack in sorted(packs):
             try:
@@ -56,9 +92,10 @@ class Cache:
                 pack.unlink(missing_ok=True)
         return tables
 
-    def write(self, tables: Mapping[bytes, Array]) -> None:
+    def _write(self, tables: Mapping[bytes, Array]) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)
         keys = b"".join(tables)
-        pack = self._folder / f"{hashlib.sha256(keys).digest()[:_KEY_BYTES].hex()}.npz"
+        pack = self._folder / f"{_digest(keys).hex()}.npz"
         with replacing(pack) as temporary:
             np.savez(
                 temporary,
@@ -66,7 +103,7 @@ class Cache:
                 counts=np.array([len(table) for table in tables.values()], np.int64),
                 rows=np.concatenate(list(tables.values())),
             )
-        self._seen.add(pack)
+        return pack
 
 
 def _read_pack(pack: Path, wanted: Collection[bytes]) -> dict[bytes, Array]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from gtsops.models.data.items import Items
 from gtsops.models.data.preprocessing import Preprocessing, Task
 
 SPLITS = ("train", "validation", "test")
+
+Readers: TypeAlias = Mapping[str, Callable[[], Items]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +17,7 @@ class Data:
     """What `open_dataset` returns.
 
     Attributes:
-        class_names: of each label: classes of shapes, parts of all categories, or classes of points.
+        class_names: of each label: classes of shapes or of points, or all categories' parts.
         readers: a function that reads each split that is not empty.
         category_names: for parts, of each "category".
         parts_of_category: for parts, the labels that each category's points can have.
@@ -23,7 +26,7 @@ class Data:
     name: str
     preprocessing: Preprocessing
     class_names: Sequence[str]
-    readers: Mapping[str, Callable[[], Items]] = field(repr=False)
+    readers: Readers = field(repr=False)
     category_names: Sequence[str] = ()
     parts_of_category: Sequence[Sequence[int]] = ()
     _read: dict[str, Items] = field(default_factory=dict, init=False, repr=False)
@@ -37,12 +40,17 @@ class Data:
         """The columns of a scene's "features"."""
         return self.preprocessing.feature_channels
 
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """The splits that are not empty. Some publishers keep their test labels to themselves."""
+        return tuple(name for name in SPLITS if name in self.readers)
+
     def split(self, name: str) -> Items:
         """The items of "train", "validation" or "test", read into memory on first use."""
         if name not in SPLITS:
             raise ValueError(f"split must be one of {', '.join(SPLITS)}, got {name!r}")
         if name not in self.readers:
-            raise ValueError(f"{self.name} has no {name} data, only {', '.join(self.readers)}")
+            raise ValueError(f"{self.name} has no {name} data, only {', '.join(self.splits)}")
         if name not in self._read:
             self._read[name] = self.readers[name]()
         return self._read[name]

@@ -1,6 +1,6 @@
 """Adds each item's mesh and persistence diagram, computed once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +11,8 @@ from torch.utils.data import Dataset
 
 from gtsops import persistence_diagram, reconstruct_surface
 from gtsops.io.point_data import Array
-from gtsops.models.data.cache import Cache, cloud_key, default_folder
+from gtsops.models.data.cache import Cache, cloud_key
 from gtsops.models.data.items import Item, Items
-from gtsops.models.data.progress import tracked
-
-# Enough to keep many threads busy, and little to lose to an interruption.
-_CLOUDS_A_PACK = 256
 
 
 def _faces(clouds: Tensor) -> list[Array]:
@@ -35,7 +31,6 @@ class _Recipe(NamedTuple):
     dtype: type[np.generic]
 
 
-# A name ends in a revision, to be raised whenever the operator's results change.
 _RECIPES = {
     "faces": _Recipe("faces-advancing-front-1", _faces, np.int64),
     "diagrams": _Recipe("diagrams-rips-h1-1", _diagrams, np.float32),
@@ -72,27 +67,11 @@ def with_topology(
     count = len(dataset)  # type: ignore[arg-type]
     names = [name for name, wanted in (("faces", faces), ("diagrams", diagrams)) if wanted]
     keys = [cloud_key(dataset[index]["points"].numpy()) for index in range(count)] if names else []
-    folder = default_folder() if cache is None else Path(cache)
-    tables = {name: _tables(dataset, keys, name, folder, progress) for name in names}
-    return _WithTables(dataset, count, tables)
 
+    def tables(recipe: _Recipe) -> list[Array]:
+        def compute(indices: list[int]) -> list[Array]:
+            return recipe.compute(torch.stack([dataset[index]["points"] for index in indices]))
 
-def _tables(
-    dataset: Dataset[Item], keys: Sequence[bytes], name: str, folder: Path, progress: bool
-) -> list[Array]:
-    recipe = _RECIPES[name]
-    cache = Cache(folder, recipe.name)
-    index_of = {key: index for index, key in enumerate(keys)}
-    tables = cache.read_new(index_of)
-    missing = [key for key in index_of if key not in tables]
-    batches = [missing[i : i + _CLOUDS_A_PACK] for i in range(0, len(missing), _CLOUDS_A_PACK)]
-    # Processes that start together take the batches in different orders, and so share the work.
-    np.random.default_rng().shuffle(batches)
-    for batch in tracked(batches, f"Computing {name} of {len(missing):,} clouds", show=progress):
-        tables |= cache.read_new(index_of)
-        if batch := [key for key in batch if key not in tables]:
-            clouds = torch.stack([dataset[index_of[key]]["points"] for key in batch])
-            computed = dict(zip(batch, recipe.compute(clouds), strict=True))
-            cache.write(computed)
-            tables |= computed
-    return [tables[key] for key in keys]
+        return Cache(cache, recipe.name).tables(keys, compute, progress=progress)
+
+    return _WithTables(dataset, count, {name: tables(_RECIPES[name]) for name in names})

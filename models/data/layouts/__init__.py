@@ -1,19 +1,115 @@
-"""Recognises a data set's layout from its folder."""
+"""Recognises a data set's layout from its folder, and opens it."""
 
+import inspect
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from gtsops.io import read_points
 from gtsops.models.data.data import Data
-from gtsops.models.data.layouts.class_folders import open_class_folders
-from gtsops.models.data.layouts.cups import open_cups
+from gtsops.models.data.layouts import (
+    class_folders,
+    cups,
+    hdf5,
+    labelled_scenes,
+    modelnet_text,
+    paris_lille,
+    s3dis,
+    scannet,
+    shapenet,
+)
+from gtsops.models.data.layouts.files import SPLIT_FOLDERS, visible
+
+LAYOUTS: dict[str, Callable[..., Data]] = {
+    "class-folders": class_folders.open_class_folders,
+    "hdf5": hdf5.open_hdf5,
+    "modelnet-text": modelnet_text.open_modelnet_text,
+    "paris-lille": paris_lille.open_paris_lille,
+    "s3dis": s3dis.open_s3dis,
+    "s3dis-hdf5": s3dis.open_s3dis_hdf5,
+    "scannet": scannet.open_scannet,
+    "scenes": labelled_scenes.open_labelled_scenes,
+    "shapenet": shapenet.open_shapenet,
+}
+
+# In the order of trial.
+_PUBLISHERS_MARKS: dict[str, Callable[[Path], object]] = {
+    "s3dis-hdf5": lambda root: (root / "room_filelist.txt").is_file(),
+    "hdf5": hdf5.hdf5_files,
+    "modelnet-text": modelnet_text.subsets,
+    "shapenet": lambda root: (root / "synsetoffset2category.txt").is_file(),
+    "s3dis": lambda root: any(root.glob("Area_*/*/Annotations")),
+    "scannet": scannet.labelled_scans,
+    "paris-lille": paris_lille.street_scans,
+}
 
 
 def open_dataset(
-    source: str | Path, *, num_points: int | None = None, seed: int = 0, **options: Any
+    source: str | Path,
+    *,
+    num_points: int | None = None,
+    seed: int = 0,
+    layout: str | None = None,
+    cache: Path | None = None,
+    **options: Any,
 ) -> Data:
-    """Open a folder of classes, or generate "cups"."""
-    if num_points is not None:
-        options["num_points"] = num_points
+    """Open a data set's folder or one labelled scene, or generate "cups". See docs/data.md.
+
+    Args:
+        num_points: in each item; by default, the number usual for the task.
+        seed: chooses the validation data where the publisher gives none, and draws the cups.
+        layout: one of `LAYOUTS`, where the folder would be taken for another.
+        cache: as for `with_topology`. It keeps the points taken from files that are slow to parse.
+        options: the layout's own, such as `test_area` for S3DIS. None stands for the default.
+    """
     if source == "cups":
-        return open_cups(seed=seed, **options)
-    return open_class_folders(Path(source), seed=seed, **options)
+        opener: Callable[..., Data] = cups.open_cups
+        layout, arguments = "cups", []
+    else:
+        # Not `resolve`: a link's own name and neighbours are the ones that its maker meant.
+        root = Path(os.path.abspath(Path(source).expanduser()))  # noqa: PTH100
+        if not root.exists():
+            raise FileNotFoundError(f'{source} is neither a file, nor a folder, nor "cups"')
+        if layout is None:
+            layout, root = _recognise(root)
+        if layout not in LAYOUTS:
+            raise ValueError(f"layout must be one of {', '.join(LAYOUTS)}, got {layout!r}")
+        opener, arguments = LAYOUTS[layout], [root]
+
+    accepted = inspect.signature(opener).parameters.keys() - {"root"}
+    options |= {"num_points": num_points, "cache": cache if "cache" in accepted else None}
+    options = {name: value for name, value in options.items() if value is not None}
+    if unknown := sorted(options.keys() - accepted):
+        raise ValueError(
+            f"{source} has the layout {layout}, which takes {', '.join(sorted(accepted))}, "
+            f"and not {', '.join(unknown)}"
+        )
+    data = opener(*arguments, seed=seed, **options)
+    if not data.splits:
+        raise ValueError(f"{source} holds no data in the layout {layout}")
+    return data
+
+
+def _recognise(root: Path) -> tuple[str, Path]:
+    if root.is_file():
+        return "scannet" if scannet.labelled_scans(root) else "scenes", root
+    for layout, has_mark in _PUBLISHERS_MARKS.items():
+        if has_mark(root):
+            return layout, root
+    entries = visible(root)
+    # Archives unpack into a folder of their own.
+    if len(entries) == 1 and entries[0].is_dir() and entries[0].name.lower() not in SPLIT_FOLDERS:
+        return _recognise(entries[0])
+    return "class-folders" if _has_class_folders(root) else "scenes", root
+
+
+def _has_class_folders(root: Path) -> bool:
+    """Scenes may be sorted into folders too, but their points have several labels."""
+    files = labelled_scenes.scene_files(root)
+    if len({class_folders.class_of(root, path) for path in files} - {None}) < 2:
+        return False
+    if files[0].suffix.lower() not in labelled_scenes.SCAN_SUFFIXES:
+        return True
+    labels = read_points(files[0]).labels
+    return labels is None or bool(labels.min() == labels.max())

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from gtsops.io import read_points
+from gtsops.models.data.cache import Cache
 from gtsops.models.data.data import Data
 from gtsops.models.data.layouts.files import (
     SPLIT_FOLDERS,
@@ -14,7 +15,8 @@ from gtsops.models.data.layouts.files import (
     warn_unused,
 )
 from gtsops.models.data.preprocessing import Preprocessing
-from gtsops.models.data.samples import Sample, split_readers
+from gtsops.models.data.samples import Sample
+from gtsops.models.data.shapes import SHAPE_POINTS, shape_readers
 
 
 def class_of(root: Path, path: Path) -> str | None:
@@ -22,12 +24,14 @@ def class_of(root: Path, path: Path) -> str | None:
     return next((name for name in folders if name.lower() not in SPLIT_FOLDERS), None)
 
 
-def open_class_folders(root: Path, *, num_points: int = 1024, seed: int) -> Data:
+def open_class_folders(
+    root: Path, *, seed: int, num_points: int = SHAPE_POINTS, cache: Path | None = None
+) -> Data:
     classes, unused = {}, []
     for path in files_under(root):
         if is_point_file(path) and (name := class_of(root, path)):
             classes[path] = name
-        elif path.parent != root:
+        elif is_point_file(path) or path.parent != root:
             unused.append(path)
     warn_unused(root, unused, "are not point files in a class folder")
     class_names = sorted(set(classes.values()))
@@ -37,4 +41,9 @@ def open_class_folders(root: Path, *, num_points: int = 1024, seed: int) -> Data
     for (path, name), split in zip(classes.items(), split_of(root, [*classes]), strict=True):
         splits[split].append(Sample(str(path), partial(read_points, path), class_names.index(name)))
     preprocessing = Preprocessing("classify", num_points)
-    return Data(root.name, preprocessing, class_names, split_readers(splits, preprocessing, seed))
+    # Arrays are read as quickly as a cache of them would be.
+    is_parsed = any(path.suffix.lower() != ".npy" for path in classes)
+    shapes = Cache(cache, f"shapes-{num_points}-1") if is_parsed else None
+    return Data(
+        root.name, preprocessing, class_names, shape_readers(splits, preprocessing, seed, shapes)
+    )

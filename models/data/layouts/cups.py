@@ -7,7 +7,8 @@ import numpy as np
 from gtsops.io import PointData
 from gtsops.models.data.data import SPLITS, Data
 from gtsops.models.data.preprocessing import Preprocessing
-from gtsops.models.data.samples import Sample, split_readers
+from gtsops.models.data.samples import Sample
+from gtsops.models.data.shapes import shape_readers
 
 # The paper cuts 400 cups 7:3. Its 120 validate here, and a larger set tests.
 _COUNTS = (280, 120, 1000)
@@ -55,5 +56,5 @@ def open_cups(*, num_points: int = _CUP_POINTS, seed: int) -> Data:
     }
     # All cups share one unit of length, and a handle's size in it is what tells it from a gap.
     preprocessing = Preprocessing("classify", num_points, unit_ball=False)
-    readers = split_readers(splits, preprocessing, seed)
+    readers = shape_readers(splits, preprocessing, seed)
     return Data("cups", preprocessing, ["no handle", "handle"], readers)

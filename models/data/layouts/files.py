@@ -1,10 +1,14 @@
 """Finding a layout's files."""
 
 import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from gtsops.io import SUFFIXES
+from gtsops.io.parsing import content_lines, read_text
+from gtsops.models.data.samples import Sample
+from gtsops.models.data.splits import UNSPLIT
 
 SPLIT_FOLDERS = {
     "train": "train",
@@ -29,24 +33,50 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def is_point_file(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    is_notice = path.name.lower().startswith(("readme", "license", "licence"))
+    return path.suffix.lower() in SUFFIXES and not is_notice
+
+
+def read_list(path: Path) -> list[str]:
+    return content_lines(read_text(path))
 
 
 def split_of(root: Path, files: Sequence[Path]) -> list[str]:
-    """The split that each file's folders name, or "all" if none of the files' do."""
+    """The split that each file's folders name, or `UNSPLIT` if none of the files' do."""
     splits = [
-        next(filter(None, (SPLIT_FOLDERS.get(name.lower()) for name in folders)), "all")
+        next(filter(None, (SPLIT_FOLDERS.get(name.lower()) for name in folders)), UNSPLIT)
         for folders in (path.parts[len(root.parts) : -1] for path in files)
     ]
-    if "all" in splits and len(set(splits)) > 1:
-        stray = files[splits.index("all")]
+    if UNSPLIT in splits and len(set(splits)) > 1:
+        stray = files[splits.index(UNSPLIT)]
         raise ValueError(
             f"{stray} is in no train, validation or test folder, while other files are"
         )
     return splits
 
 
+def split_by_lists(
+    root: Path, present: Mapping[str, Sample], lists: Mapping[str, Collection[str]]
+) -> dict[str, list[Sample]]:
+    """Follows a publisher's lists of names, and warns wherever they and the folder disagree."""
+    if not lists:
+        return {UNSPLIT: list(present.values())}
+    listings = Counter(name for names in lists.values() for name in set(names))
+    warn_unused(root, sorted(listings.keys() - present.keys()), "are listed but have no file")
+    warn_unused(root, sorted(present.keys() - listings.keys()), "are in no split's list")
+    if shared := [name for name in present if listings[name] > 1]:
+        warnings.warn(f"{root}: {_some(shared)} are listed in several splits", stacklevel=2)
+    return {
+        split: [present[name] for name in sorted(present.keys() & set(names))]
+        for split, names in lists.items()
+    }
+
+
 def warn_unused(root: Path, names: Sequence[object], reason: str) -> None:
     if names:
-        shown = ", ".join(map(str, names[:3])) + (", ..." if len(names) > 3 else "")
-        warnings.warn(f"{root}: left out {len(names)} that {reason}: {shown}", stacklevel=2)
+        warnings.warn(f"{root}: {_some(names)} {reason}, and are left out", stacklevel=2)
+
+
+def _some(names: Sequence[object]) -> str:
+    shown = ", ".join(map(str, names[:3])) + (", ..." if len(names) > 3 else "")
+    return f"{len(names)} entries ({shown})"
