@@ -1,14 +1,13 @@
 import io
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gtsops.io import PointData, PointFileError, read_points, sample_surface
+from gtsops.io import PointData, PointFileError, read_points, sample_surface, write_ply
+from gtsops.io.atomic import replacing
 
 # Map coordinates, a duplicate, and unused vertices in the middle and at the end.
 POINTS = np.array([[0, 0, 0], [9, 9, 9], [1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 0, 1], [7, 7, 7]])
@@ -71,6 +70,21 @@ def npy(array):
     stream = io.BytesIO()
     np.save(stream, array)
     return stream.getvalue()
+
+
+def pcd(encoding):
+    """With a field of two columns, which is skipped."""
+    header = (
+        "# .PCD v0.7\nVERSION 0.7\nFIELDS x y z normal_x normal_y normal_z pair rgb label\n"
+        "SIZE 8 8 8 8 8 8 4 4 4\nTYPE F F F F F F U U U\nCOUNT 1 1 1 1 1 1 2 1 1\n"
+        f"WIDTH 7\nHEIGHT 1\nPOINTS 7\nDATA {encoding}\n"
+    ).encode()
+    whole = np.column_stack([LABELS + 5, LABELS + 9, COLORS @ [1 << 16, 1 << 8, 1], LABELS])
+    if encoding == "ascii":
+        return header + rows(POINTS, NORMALS, whole).replace(".0\n", "\n").encode()
+    records = np.empty(7, [("real", "<f8", 6), ("whole", "<u4", 4)])
+    records["real"], records["whole"] = np.hstack([POINTS, NORMALS]), whole
+    return header + records.tobytes()
 
 
 SWEEP = np.arange(20, dtype="<f4").reshape(5, 4) / 3
@@ -233,10 +247,95 @@ def test_kitti_sweep(write, folders):
         read_points(path)
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "binary"])
+def test_pcd_keeps_map_coordinates_and_every_field(write, encoding):
+    if encoding == "binary":
+        pytest.importorskip("open3d", exc_type=ImportError)
+    data = read_points(write("cloud.pcd", pcd(encoding)))
+    assert_fields(data, points=POINTS, normals=NORMALS, colors=COLORS, labels=LABELS)
+    with pytest.raises(PointFileError, match=r"cut\.pcd: truncated"):
+        read_points(write("cut.pcd", pcd(encoding)[:-30]))
+
+
+def test_pcd_colours_packed_in_a_float_and_nan_rows(write):
+    packed = np.uint32(0x4A80C1).view(np.float32)
+    content = f"FIELDS x y z rgb\nPOINTS 2\nDATA ascii\n1 2 3 {packed:.9g}\nnan nan nan 0\n"
+    expected = {"points": [[1, 2, 3], [np.nan] * 3], "colors": [[0x4A, 0x80, 0xC1], [0, 0, 0]]}
+    assert_fields(read_points(write("cloud.pcd", content)), **expected)
+
+
+@pytest.mark.parametrize(("suffix", "point_format"), [("las", 2), ("laz", 7)])
+def test_las_is_scaled_in_float64_and_counted(write, tmp_path, suffix, point_format):
+    cloud = pytest.importorskip("laspy").create(point_format=point_format)
+    cloud.header.offsets, cloud.header.scales = POINTS.min(axis=0).round(), np.full(3, 1e-6)
+    cloud.x, cloud.y, cloud.z = POINTS.T
+    cloud.red, cloud.green, cloud.blue = COLORS.T * 257
+    cloud.classification = LABELS
+    cloud.write(path := tmp_path / f"cloud.{suffix}")
+    data = read_points(path)
+    assert_allclose(data.points, POINTS, rtol=0, atol=1e-6)
+    assert_fields(data, points=data.points, colors=COLORS * 257, labels=LABELS)
+    for length in (3, 300, -1, -cloud.point_format.size):
+        with pytest.raises(PointFileError, match=f"cut.{suffix}: truncated"):
+            read_points(write(f"cut.{suffix}", path.read_bytes()[:length]))
+
+
+@pytest.mark.parametrize(
+    ("name", "package"), [("a.las", "laspy"), ("a.laz", "lazrs"), ("a.pcd", "open3d")]
+)
+def test_a_missing_package_names_its_install_command(write, monkeypatch, name, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(ImportError, match=f"{name} needs .*pip install .*{package}"):
+        read_points(write(name, pcd("binary")))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("extras", [{}, {"labels": LABELS - 1, "colors": COLORS}], ids=len)
+def test_written_ply_reads_back_exactly(tmp_path, dtype, extras):
+    points = POINTS.astype(dtype)
+    points[1] = np.nan
+    write_ply(tmp_path / "cloud.ply", points, **extras)
+    data = read_points(tmp_path / "cloud.ply")
+    assert_fields(data, points=points, **extras)
+    assert data.points.dtype == dtype
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"points": POINTS[:, :2]}, "points must have shape"),
+        ({"labels": LABELS[1:]}, r"labels must have shape \(7,\)"),
+        ({"labels": LABELS + 2**31}, "labels must be whole numbers"),
+        ({"colors": COLORS / 255}, "colors must be whole numbers from 0 to 255"),
+    ],
+)
+def test_write_ply_refuses_what_it_would_change(write, arguments, cause):
+    path = write("cloud.ply", "old")
+    with pytest.raises(ValueError, match=f"cloud.ply: {cause}"):
+        write_ply(path, **{"points": POINTS} | arguments)
+    assert path.read_text() == "old"
+
+
+def test_replacing_is_all_or_nothing(write):
+    path = write("file.txt", "old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    with replacing(path) as first, replacing(path) as second:
+        first.write_text("new")
+        second.write_text("other")
+        assert path.read_text() == "old"
+    assert path.read_text() == "new"
+    assert list(path.parent.iterdir()) == [path]
+    with pytest.raises(FileNotFoundError, match="no folder"), replacing(path.parent / "a" / "b"):
+        pass
+
+
 COUNTED = {name: content for name, content in MESHES.items() if not name.endswith(".obj")} | {
     "binary.stl": binary_stl(),
     "text.stl": text_stl().partition("endsolid")[0] + "endsolid",
     "cloud.npy": npy(POINTS),
+    "cloud.pcd": pcd("ascii"),
     "cloud.pts": "7\n" + rows(COLORS % 10),
 }
 
@@ -313,6 +412,11 @@ def test_sampling_needs_a_surface(faces, cause):
     ("name", "count", "fields"),
     [
         ("formats/angle_block.STL", 2112, {"faces"}),
+        ("formats/bun0.pcd", 397, {"normals"}),
+        ("formats/car6.pcd", 10_031, set()),
+        ("formats/milk.pcd", 13_704, set()),
+        ("formats/simple.las", 1065, {"colors", "labels"}),
+        ("formats/simple.laz", 1065, {"colors", "labels"}),
         ("formats/comments.off", 8, {"faces"}),
         ("formats/cube_blender_uv.ply", 24, {"faces", "normals"}),
         ("formats/fuze.obj", 502, {"faces", "normals"}),
@@ -325,11 +429,10 @@ def test_sampling_needs_a_surface(faces, cause):
         ("modelnet_resampled/airplane/airplane_0001.txt", 10_000, {"normals"}),
     ],
 )
-def test_real_files(name, count, fields):
-    pytest.importorskip("trimesh")
-    if not (folder := os.environ.get("GTSOPS_TEST_DATA")):
-        pytest.skip("GTSOPS_TEST_DATA is not set")
-    data = read_points(Path(folder, name))
+def test_real_files(real_data, name, count, fields):
+    if name.endswith(("car6.pcd", "milk.pcd")):
+        pytest.importorskip("open3d", exc_type=ImportError)
+    data = read_points(real_data / name)
     assert data.points.shape == (count, 3)
     assert {field for field, value in vars(data).items() if value is not None} == {
         "points",

@@ -19,13 +19,20 @@ def order_by_place(points: Array, run: int, width: float) -> Array:
         plan = points[rows, :2].T.copy()
         along = plan[np.ptp(plan, axis=1).argmax()]
         extent = np.ptp(along)
-        widths = round(extent / width) if width else 2
+        widths = round(extent / width) if width else 2 * int(extent > 0)
         if len(rows) <= run or widths < 2:
             columns.append(generator.permutation(rows))
             continue
         before = np.count_nonzero(along < along.min() + extent * (widths // 2) / widths)
         cut = run * int(np.clip(round(before / run), 1, (len(rows) - 1) // run))
-        # A stable sort, since the order that argpartition gives differs between processors.
-        rows = rows[np.argsort(along, kind="stable")]
-        pending += [rows[cut:], rows[:cut]]
+        is_before = _least(along, cut)
+        pending += [rows[~is_before], rows[is_before]]
     return np.concatenate(columns)
+
+
+def _least(values: Array, count: int) -> Array:
+    """A mask, with ties going to the first. What argpartition picks differs between processors."""
+    limit = np.partition(values, count)[count]
+    is_least: Array = values < limit
+    is_least[np.flatnonzero(values == limit)[: count - np.count_nonzero(is_least)]] = True
+    return is_least

@@ -65,7 +65,7 @@ def split_by_lists(
     warn_unused(root, sorted(listings.keys() - present.keys()), "are listed but have no file")
     warn_unused(root, sorted(present.keys() - listings.keys()), "are in no split's list")
     if shared := [name for name in present if listings[name] > 1]:
-        warnings.warn(f"{root}: {_some(shared)} are listed in several splits", stacklevel=2)
+        warnings.warn(f"{root}: listed in several splits: {_some(shared)}", stacklevel=2)
     return {
         split: [present[name] for name in sorted(present.keys() & set(names))]
         for split, names in lists.items()
@@ -74,9 +74,9 @@ def split_by_lists(
 
 def warn_unused(root: Path, names: Sequence[object], reason: str) -> None:
     if names:
-        warnings.warn(f"{root}: {_some(names)} {reason}, and are left out", stacklevel=2)
+        warnings.warn(f"{root}: left out those that {reason}: {_some(names)}", stacklevel=2)
 
 
 def _some(names: Sequence[object]) -> str:
-    shown = ", ".join(map(str, names[:3])) + (", ..." if len(names) > 3 else "")
-    return f"{len(names)} entries ({shown})"
+    shown = ", ".join(map(str, names[:3]))
+    return f"{shown} and {len(names) - 3} more" if len(names) > 3 else shown
