@@ -53,7 +53,7 @@ def shell_linear(
     out = linear(spread, weight.transpose(0, 1).flatten(1))
     if bias is None:
         return out
-    return out + member.to(bias.dtype) @ bias.expand(weight.shape[:2])
+    return out + linear(member.to(bias.dtype), bias.expand(weight.shape[:2]).T)
 
 
 def check_boundaries(boundaries: Sequence[float]) -> None:

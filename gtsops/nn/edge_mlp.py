@@ -36,16 +36,16 @@ def flatten_layers(layers: Iterable[nn.Module]) -> list[nn.Module]:
     """Opens Sequentials, and drops what does nothing."""
     flat = []
     for layer in layers:
-        if isinstance(layer, nn.Sequential) and _is_plain(layer, [nn.Sequential]):
+        if isinstance(layer, nn.Sequential) and is_plain(layer, [nn.Sequential]):
             flat += flatten_layers(layer)
-        elif not _is_plain(layer, [nn.Identity]) and not (
-            _is_plain(layer, _DROPOUTS) and (layer.p == 0 or not layer.training)
+        elif not is_plain(layer, [nn.Identity]) and not (
+            is_plain(layer, _DROPOUTS) and (layer.p == 0 or not layer.training)
         ):
             flat.append(layer)
     return flat
 
 
-def _is_plain(layer: nn.Module, kinds: Sequence[type[nn.Module]]) -> bool:
+def is_plain(layer: nn.Module, kinds: Sequence[type[nn.Module]]) -> bool:
     """Whether it does just what its kind does, so that it need not be called."""
     hooked = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
     return not hooked and any(
@@ -58,7 +58,7 @@ def is_linear(layer: nn.Module) -> bool:
         pointwise = all(size == 1 for size in (*layer.kernel_size, *layer.stride, layer.groups))
         if not pointwise or (not isinstance(layer.padding, str) and any(layer.padding)):
             return False
-    return _is_plain(layer, _LINEAR)
+    return is_plain(layer, _LINEAR)
 
 
 def linear_parts(layer: nn.Module) -> tuple[Tensor, Tensor | None]:
@@ -68,16 +68,16 @@ def linear_parts(layer: nn.Module) -> tuple[Tensor, Tensor | None]:
     return layer.weight.flatten(1), layer.bias
 
 
-def _is_rising(layer: nn.Module) -> bool:
+def is_rising(layer: nn.Module) -> bool:
     if isinstance(layer, nn.LeakyReLU | nn.ELU):
         slope = layer.negative_slope if isinstance(layer, nn.LeakyReLU) else layer.alpha
-        return slope >= 0 and _is_plain(layer, _ELEMENTWISE)
-    return _is_plain(layer, _RISING)
+        return slope >= 0 and is_plain(layer, _ELEMENTWISE)
+    return is_plain(layer, _RISING)
 
 
 def _is_affine(layer: nn.Module, packed: Tensor | None) -> bool:
     """The kernel's moments are for each padded cloud, which a packed group norm cannot use."""
-    return _is_plain(layer, BATCH_NORMS) or (packed is None and _is_plain(layer, [nn.GroupNorm]))
+    return is_plain(layer, BATCH_NORMS) or (packed is None and is_plain(layer, [nn.GroupNorm]))
 
 
 def max_over_edges(
@@ -92,7 +92,7 @@ def max_over_edges(
         axes: The number that the network's own edge tensor has: 4 for Conv2d, 3 for Conv1d, or 2.
     """
     body = len(layers)
-    while body and _is_rising(layers[body - 1]):
+    while body and is_rising(layers[body - 1]):
         body -= 1
     activations = layers[body:]
     norm = layers[body - 1] if body and _is_affine(layers[body - 1], packed) else None
@@ -126,11 +126,11 @@ def _through(edges: EdgeValues, layer: nn.Module, packed: Tensor | None, axes: i
         if edges.v is None:
             return replace(edges, u=affine.apply(edges.u))
         return replace(edges, u=edges.u * affine.scale, v=affine.apply(edges.v))
-    if _is_plain(layer, _ELEMENTWISE):
+    if is_plain(layer, _ELEMENTWISE):
         return edges.then(lambda values, _: layer(values))
-    if _is_plain(layer, [nn.PReLU]):
+    if is_plain(layer, [nn.PReLU]):
         return edges.then(lambda values, _: layer(values.flatten(0, 2)).view_as(values))
-    if axes == 2 and _is_plain(layer, [nn.LayerNorm]):
+    if axes == 2 and is_plain(layer, [nn.LayerNorm]):
         return edges.then(lambda values, _: layer(values))
     return EdgeValues.stored(_call(layer, edges.whole(), edges.index, packed, axes), edges.index)
 
@@ -140,7 +140,7 @@ def _call(
 ) -> Tensor:
     """Gives any module all the `(B, M, k, C)` edges, laid out as its network would."""
     rows, valid = edges.flatten(1, 2), (index >= 0).flatten(1)[..., None]
-    if _is_plain(layer, [nn.GroupNorm]) and packed is not None:
+    if is_plain(layer, [nn.GroupNorm]) and packed is not None:
         return normalize(layer, rows[0], packed * index.shape[-1], valid[0]).view_as(edges)
     if axes == 2:
         # Only the valid edges, as PyG has them. Picking them out waits for the device.

@@ -6,8 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gtsops.nn.affine import BATCH_NORMS
 from gtsops.nn.edge_conv import edge_max
-from gtsops.nn.edge_mlp import flatten_layers, is_linear
+from gtsops.nn.edge_mlp import flatten_layers, is_linear, is_plain, is_rising
+from gtsops.nn.wide_max import first_maxima, wide_max
 
 _POINTS_A_RUN = 16
 
@@ -19,7 +21,10 @@ def global_max(features: Tensor, layers: Iterable[nn.Module]) -> Tensor:
     each run's extreme.
     """
     layers = flatten_layers(layers)
-    if layers and isinstance(layers[0], nn.Linear) and is_linear(layers[0]):
+    if layers and isinstance(project := layers[0], nn.Linear) and is_linear(project):
+        if _suits_wide_max(features, project, layers[1:]):
+            pooled: Tensor = nn.Sequential(*layers[2:])(wide_max(features, project, layers[1]))
+            return pooled
         features = layers.pop(0)(features)
     clouds, size, channels = features.shape
     runs = (size + _POINTS_A_RUN - 1) // _POINTS_A_RUN
@@ -32,17 +37,29 @@ def global_max(features: Tensor, layers: Iterable[nn.Module]) -> Tensor:
     )
 
 
+def _suits_wide_max(features: Tensor, project: nn.Linear, rest: list[nn.Module]) -> bool:
+    """It loops over clouds, and its covariance needs full precision."""
+    return (
+        features.is_cpu
+        and features.dtype in (torch.float32, torch.float64)
+        and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
+        and features.numel() > 0
+        and project.out_features > project.in_features
+        and len(rest) > 0
+        and is_plain(rest[0], BATCH_NORMS)
+        and all(map(is_rising, rest[1:]))
+    )
+
+
 class _MaxAndMean(torch.autograd.Function):
     """Autograd would make three tensors as large as the input, where one will do."""
 
     @staticmethod
     def forward(ctx: Any, features: Tensor) -> Tensor:
         ctx.shape = features.shape
-        # As a channels-last image, for which torch has a vectorised maximum with indices.
-        image = features[:, :, None].permute(0, 3, 1, 2)
-        most, where = nn.functional.adaptive_max_pool2d(image, 1, return_indices=True)
-        ctx.save_for_backward(where.flatten(1))
-        return torch.cat((most.flatten(1), features.mean(1)), -1)
+        most, where = first_maxima(features)
+        ctx.save_for_backward(where)
+        return torch.cat((most, features.mean(1)), -1)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ def open_shapenet(root: Path, *, seed: int, num_points: int = PART_POINTS) -> Da
 
 
 def part_data(splits: Mapping[str, Sequence[Sample]], num_points: int, seed: int) -> Data:
-    """All 16 categories and 50 parts, whichever are present, so that layouts share their models."""
+    """All 16 categories and 50 parts, whichever are present, so that layouts share models."""
     names = [f"{name} {part + 1}" for name, count in CATEGORIES.values() for part in range(count)]
     preprocessing = Preprocessing("parts", num_points)
     readers = shape_readers(splits, preprocessing, seed)
