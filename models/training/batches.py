@@ -1,6 +1,5 @@
 """From a data set to a network's logits."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias, cast
@@ -13,7 +12,7 @@ from gtsops.models.data import Item, Items, collate, with_topology
 from gtsops.models.data.progress import tracked
 from gtsops.models.networks import Network
 
-Location: TypeAlias = str | os.PathLike[str]
+Location: TypeAlias = str | Path
 
 
 def with_inputs(dataset: Items, model: Network, cache: Path | None, progress: bool) -> Items:

@@ -55,7 +55,7 @@ def evaluate(
     check_batch_size(batch_size)
     processes = Processes.join(device)
     progress = progress and processes.is_first
-    dataset = open_matching_data(checkpoint, data, data_options).split(split)
+    dataset = open_matching_data(checkpoint, data, cache, data_options).split(split)
     if points is not None:
         dataset = Subsampled(dataset, points)
     model = checkpoint.build_network().to(processes.device)
@@ -64,11 +64,11 @@ def evaluate(
 
 
 def open_matching_data(
-    checkpoint: Checkpoint, source: Location | None, options: Mapping[str, Any] | None = None
+    checkpoint: Checkpoint, source: Location | None, cache: Path | None, options: Mapping[str, Any] | None = None
 ) -> Data:
     """Refuses data whose labels or preparation are not those that the network learnt."""
     source = checkpoint.data if source is None else source
-    data = open_dataset(source, **checkpoint.data_options | dict(options or {}))
+    data = open_dataset(source, cache=cache, **checkpoint.data_options | dict(options or {}))
     for what, found, expected in (
         ("task", data.task, checkpoint.task),
         ("classes", list(data.class_names), checkpoint.class_names),

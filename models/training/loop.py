@@ -74,7 +74,7 @@ class Loop:
         splits = {
             name: with_inputs(self.data.split(name), model, self.cache, self.progress)
             for name in ("train", "validation")
-            if name in self.data.readers
+            if name in self.data.splits
         }
         optimizer = self.checkpoint.recipe.make_optimizer(model, stage)
         scaler = GradScaler(

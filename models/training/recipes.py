@@ -62,7 +62,8 @@ class Recipe:
         """The inverse of `dataclasses.asdict`."""
         stages = tuple(Stage(**stage) for stage in values["stages"])
         augmentation = Augmentation(**values["augmentation"])
-        return cls(**values | {"stages": stages, "augmentation": augmentation})
+        values = values | {"stages": stages, "augmentation": augmentation}
+        return cls(**values)
 
     @property
     def epochs(self) -> int:
@@ -103,7 +104,7 @@ class Recipe:
     def rate_factor(self, stage: Stage, epochs_done: float) -> float:
         """The share of the first learning rate, this far into the stage."""
         if self.schedule == "step":
-            return _STEP_FACTOR ** (epochs_done // _STEP_EPOCHS)
+            return math.pow(_STEP_FACTOR, epochs_done // _STEP_EPOCHS)
         wave = (1 + math.cos(math.pi * epochs_done / stage.epochs)) / 2
         return _COSINE_FLOOR + (1 - _COSINE_FLOOR) * wave
 

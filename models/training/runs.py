@@ -78,9 +78,9 @@ def train(
     processes = Processes.join(device)
     if output is not None and Path(output).is_dir():  # now, and not after reading the data
         processes.on_first(lambda: folders.require_empty(Path(output)))
-    source = CUPS if data == CUPS else str(Path(data).resolve())
+    source = _lasting(data)
     data_options = _plain(data_options)
-    opened = open_dataset(source, **data_options)
+    opened = open_dataset(source, cache=cache, **data_options)
     train_size = len(opened.split("train"))
 
     network = network or default_network(source, opened.task)
@@ -146,9 +146,9 @@ def resume(
     processes = Processes.join(device)
     with _holding(folder, processes):
         checkpoint = load_checkpoint(folder / LAST)
-        if data is not None and data != CUPS:
-            checkpoint = replace(checkpoint, data=str(Path(data).resolve()))
-        opened = open_matching_data(checkpoint, data)
+        if data is not None:
+            checkpoint = replace(checkpoint, data=_lasting(data))
+        opened = open_matching_data(checkpoint, data, cache)
         train_size = len(opened.split("train"))
         if train_size != checkpoint.train_size:
             raise ValueError(
@@ -166,7 +166,7 @@ def _finish(folder: Path, loop: Loop) -> Run:
     start = loop.checkpoint
     epochs = start.recipe.epochs
     say(f"Training {start.network} on {start.data} ({loop.processes.device}) in {folder}")
-    if "validation" not in loop.data.readers:
+    if "validation" not in loop.data.splits:
         say("There is no validation data, so the last epoch counts as the best.")
     if not can_plot():
         say("For curves, install matplotlib.")
@@ -196,6 +196,11 @@ def _holding(folder: Path, processes: Processes) -> Iterator[None]:
 
         processes.on_first(hold)
         yield
+
+
+def _lasting(data: Location) -> str:
+    """A name that holds from any working folder."""
+    return CUPS if data == CUPS else os.path.abspath(Path(data).expanduser())  # noqa: PTH100
 
 
 def _plain(options: Mapping[str, Any] | None) -> dict[str, Any]:
