@@ -9,7 +9,7 @@ from pathlib import Path
 import cmake
 import ninja
 import pybind11
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 
@@ -30,4 +30,15 @@ class CMakeBuild(build_ext):
             subprocess.run([program, "--build", folder, *jobs], check=True)
 
 
-setup(ext_modules=[Extension("gtsops._core", sources=[])], cmdclass={"build_ext": CMakeBuild})
+# Nearly every point-network repository has its own top-level `models`, so ours is a subpackage.
+FOLDERS = {"gtsops": "gtsops", "gtsops.benchmarks": "benchmarks", "gtsops.models": "models"}
+
+setup(
+    package_dir=FOLDERS,
+    packages=[
+        *FOLDERS,
+        *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder)),
+    ],
+    ext_modules=[Extension("gtsops._core", sources=[])],
+    cmdclass={"build_ext": CMakeBuild},
+)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
     aggregation,
+    chamfer,
     edge_conv,
     farthest,
     geoconv,
@@ -13,9 +14,11 @@ from gtsops.benchmarks.cases import (
     log_polar,
     mesh_neighbors,
     persistence,
+    ported,
     radius,
     rings,
     spherical_geoconv,
+    steps,
     surface,
 )
 
@@ -33,12 +36,17 @@ CASES: CaseTable = {
     **spherical_geoconv.CASES,
     **edge_conv.CASES,
     **persistence.CASES,
+    **steps.CASES,
+    **chamfer.CASES,
+    **ported.CASES,
 }
 
 
 def select_cases(prefixes: Sequence[str]) -> list[str]:
-    """The names that start with one of `prefixes`; all of them if there are none."""
+    """The names that start with one of `prefixes`; with none, all but the slow ported networks."""
     for prefix in prefixes:
         if not any(name.startswith(prefix) for name in CASES):
             raise ValueError(f"no case starts with {prefix!r}; the cases are {', '.join(CASES)}")
-    return [name for name in CASES if not prefixes or name.startswith(tuple(prefixes))]
+    if not prefixes:
+        return [name for name in CASES if name not in ported.CASES]
+    return [name for name in CASES if name.startswith(tuple(prefixes))]
