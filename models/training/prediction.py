@@ -16,7 +16,7 @@ from gtsops.io.atomic import replacing
 from gtsops.io.point_data import Array
 from gtsops.models.data import collate
 from gtsops.models.data.progress import tracked
-from gtsops.models.data.samples import Sample, prepare
+from gtsops.models.data.samples import Sample
 from gtsops.models.training import folders
 from gtsops.models.training.batches import Location, check_batch_size, in_order, infer
 from gtsops.models.training.checkpoint import Checkpoint, load_checkpoint
@@ -80,7 +80,7 @@ def predict(
         for path, relative in tracked(files, "Labelling", show=progress):
             try:
                 sample = Sample(str(path), partial(read_points, path))
-                points, labels, probability = prepare(sample, labeller)
+                points, labels, probability = sample.prepare(labeller)
             except (ValueError, OSError) as error:
                 if on_error is None:
                     raise

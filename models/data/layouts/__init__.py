@@ -46,7 +46,7 @@ _PUBLISHERS_MARKS: dict[str, Callable[[Path], object]] = {
 
 
 def open_dataset(
-    source: str | Path,
+    source: str | os.PathLike[str],
     *,
     num_points: int | None = None,
     seed: int = 0,
