@@ -17,7 +17,7 @@ def linear(features: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
     if not eager_cpu or not fits or features.numel() * len(weight) < _LEAST_WORK:
         return F.linear(features, weight, bias)
     out = F.conv2d(_image(features), weight[..., None, None], bias)
-    return out.permute(0, 2, 3, 1).view(*features.shape[:-1], -1)
+    return out.permute(0, 2, 3, 1).reshape(*features.shape[:-1], -1)
 
 
 def gram(features: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from gtsops.models.networks.pinet import TopologyBranch
 from gtsops.nn import ARPE, SphericalGeoConv
 
 _MESH_K, _ARPE_K = 16, 32
+_CPU_POINTS_AT_ONCE = 4096
 _NEIGHBORS = ("mesh", "knn", "adaptive")
 _FUSIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mean": lambda a, b: (a + b) / 2,
@@ -194,13 +195,23 @@ class GTSClassifier(_GTSNetwork):
         return logits
 
     def _of_points(self, points: Tensor, faces: Tensor | None) -> Tensor:
+        # Group norms keep clouds apart, and a CPU is faster on a few at a time, in its cache.
+        clouds = len(points)
+        if points.is_cpu and not torch.compiler.is_compiling():
+            clouds = max(_CPU_POINTS_AT_ONCE // points.shape[1], 1)
+        parts = points.split(clouds)
+        meshes = [None] * len(parts) if faces is None else faces.split(clouds)
+        joined = torch.cat([self._branches(*part) for part in zip(parts, meshes, strict=True)])
+        pooled: Tensor = self.narrow(self.wide.pooled(joined))
+        return pooled
+
+    def _branches(self, points: Tensor, faces: Tensor | None) -> Tensor:
         branches, features = self.embed(points, faces)
         if features is not None:
             for mlp, geoconv in zip(self.mlps, self.geoconvs, strict=True):
                 features = geoconv(mlp(features), points)
             branches.append(features)
-        pooled: Tensor = self.narrow(self.wide.pooled(torch.cat(branches, -1)))
-        return pooled
+        return torch.cat(branches, -1)
 
 
 class GTSPartSegmenter(_GTSNetwork):
