@@ -23,7 +23,8 @@ def run_case(name: str, case: Case, device: torch.device, seconds: float) -> Cas
         measurement = Measurement(contender.name, contender.kind, str(place))
         entries.append((contender, place, measurement))
         with _recording_problems(measurement):
-            contender.check(contender.run())
+            with full_precision():
+                contender.check(contender.run())
             # The second call: the first also pays for loading code and starting threads.
             measurement.peak_bytes = peak_bytes(contender.run, place)
 
@@ -35,6 +36,16 @@ def run_case(name: str, case: Case, device: torch.device, seconds: float) -> Cas
 
     measurements = [measurement for _, _, measurement in entries]
     return CaseResult(name, case.title, case.source, list(case.notes), measurements)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """For checks. When they are timed, a GPU's convolutions keep their faster default, TF32."""
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 @contextmanager

@@ -8,6 +8,8 @@ import torch
 
 # Shorter calls are timed back to back, so that the timer's own cost does not count.
 _MIN_SAMPLE_SECONDS = 0.002
+# Longer calls gain nothing from a warm-up.
+_LONG_SECONDS = 0.3
 
 
 def time_calls(run: Callable[[], object], device: torch.device, calls: int = 1) -> float:
@@ -29,8 +31,11 @@ def time_calls(run: Callable[[], object], device: torch.device, calls: int = 1) 
 
 
 def sample_times(run: Callable[[], object], device: torch.device, seconds: float) -> list[float]:
-    """After one warm-up call, at least one sample, and more until `seconds` have passed."""
-    calls = math.ceil(_MIN_SAMPLE_SECONDS / max(time_calls(run, device), 1e-6))
+    """At least one sample, and more until `seconds` have passed."""
+    warm_up = time_calls(run, device)
+    if warm_up > max(_LONG_SECONDS, seconds):
+        return [warm_up]
+    calls = math.ceil(_MIN_SAMPLE_SECONDS / max(warm_up, 1e-6))
     deadline = time.perf_counter() + seconds
     samples = [time_calls(run, device, calls)]
     while time.perf_counter() < deadline:

@@ -19,6 +19,11 @@ def check_tensor(name: str, value: object) -> None:
         raise TypeError(f"{name} must be a torch.Tensor; got {type(value).__name__}")
 
 
+def can_look_at(tensor: Tensor) -> bool:
+    """Whether code may branch on its values or sizes: with no wait, and no graph being recorded."""
+    return tensor.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()  # type: ignore[attr-defined]
+
+
 def widen(tensor: Tensor) -> Tensor:
     """Half types become float32; others stay as they are."""
     return tensor.float() if tensor.dtype in _HALF_TYPES else tensor

@@ -33,6 +33,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)
+    torch.backends.cudnn.allow_tf32 = False  # Plain layers are what ours are compared with.
     # Deterministic mode needs this before cuBLAS starts.
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 

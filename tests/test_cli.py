@@ -8,7 +8,7 @@ import torch
 from typer.testing import CliRunner
 
 import gtsops
-from gtsops.benchmarks.cases import select_cases
+from gtsops.benchmarks.cases import CASES, select_cases
 from gtsops.cli import app
 
 
@@ -21,14 +21,15 @@ def run(tmp_path, monkeypatch):
 
 
 def test_bench_checks_prints_and_saves_every_case(run, tmp_path):
-    result = run("bench --tiny --threads 1 --json new/figures.json")
+    result = run("bench --all --tiny --threads 1 --json new/figures.json")
     assert result.exit_code == 0, result.output
     assert "…" not in result.output, "a cell is cut short at 80 columns"
     figures = json.loads((tmp_path / "new/figures.json").read_text())
     assert figures["threads"] == 1
     assert figures["versions"]["torch"] == torch.__version__
     assert figures["hardware"]["cpu"]
-    assert [case["name"] for case in figures["cases"]] == select_cases([])
+    assert [case["name"] for case in figures["cases"]] == list(CASES)
+    assert set(select_cases([])) < set(CASES)
     for case in figures["cases"]:
         assert f"{case['name']}: " in result.output
         if any(c["kind"] == "pytorch" for c in case["contenders"]):

@@ -20,7 +20,7 @@ import torch
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 # The tests and the sanitizers run side by side.
-SECONDS = {"build": 170, "tests": 230, "memcheck": 230, "racecheck": 230, "bench": 170}
+SECONDS = {"build": 150, "tests": 220, "memcheck": 220, "racecheck": 220, "bench": 210}
 MOST_TEST_WORKERS = 12
 SHOWN_LINES = 15
 
@@ -114,7 +114,7 @@ def main() -> int:
         with ThreadPoolExecutor() as pool:
             passed = list(pool.map(steps.run, commands, commands.values()))
         if "bench" not in arguments.skip:
-            bench = [sys.executable, "-m", "gtsops", "bench", f"--device={device}"]
+            bench = [sys.executable, "-m", "gtsops", "bench", "--all", f"--device={device}"]
             data = [f"--data={path.resolve()}" for path in arguments.data]
             passed.append(steps.run("bench", [*bench, *data, f"--json={out / 'bench.json'}"]))
     return int(not all(passed))

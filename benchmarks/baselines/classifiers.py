@@ -1,6 +1,7 @@
 """The two classifiers in plain PyTorch, on the weights of ours."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +12,6 @@ from gtsops.benchmarks.baselines.edge_conv import gather
 from gtsops.benchmarks.baselines.geoconv import aggregate_edge_list
 from gtsops.benchmarks.baselines.knn import knn
 from gtsops.benchmarks.baselines.mesh_neighbors import mesh_neighbors
-from gtsops.models.networks import DGCNNClassifier, GTSClassifier
 
 EdgeForm = Callable[[nn.Sequential, Tensor, Tensor], Tensor]
 
@@ -40,7 +40,8 @@ def _run(features: Tensor, *layers: nn.Module) -> Tensor:
     return features
 
 
-def dgcnn(network: DGCNNClassifier, points: Tensor, edge_form: EdgeForm) -> Tensor:
+def dgcnn(network: Any, points: Tensor, edge_form: EdgeForm) -> Tensor:
+    """Of a `DGCNNClassifier`."""
     outputs = [points]
     for block in network.backbone.blocks:
         index = knn(outputs[-1].detach(), network.backbone.k, two_level=True)
@@ -51,21 +52,27 @@ def dgcnn(network: DGCNNClassifier, points: Tensor, edge_form: EdgeForm) -> Tens
     return logits
 
 
-def _geoconv(layer: nn.Module, features: Tensor, points: Tensor) -> Tensor:
+def _geoconv(layer: Any, features: Tensor, points: Tensor) -> Tensor:
     centre, to_half_axes, norm, from_bottleneck, last_norm = layer.children()
-    shells = _project(features, centre.weight.flatten(0, 1), centre.bias.flatten()).chunk(2, -1)
-    own = torch.where(points.norm(dim=-1, keepdim=True) < centre.boundaries[0], *shells)
+    inner, outer = _project(features, centre.weight.flatten(0, 1), centre.bias.flatten()).chunk(
+        2, -1
+    )
+    own = torch.where(points.norm(dim=-1, keepdim=True) < centre.boundaries[0], inner, outer)
     slices = _run(features, to_half_axes).unflatten(-1, (6, -1))
     around = aggregate_edge_list(slices, points, layer.radius, plateau=True)
     return _run(own + _run(_run(around, norm).relu(), from_bottleneck), last_norm).relu()
 
 
 def gts(
-    network: GTSClassifier, points: Tensor, faces: Tensor, diagrams: list[Tensor], **picture: object
+    network: Any,
+    points: Tensor,
+    faces: Tensor,
+    diagrams: list[Tensor],
+    index: Tensor | None = None,
+    **picture: Any,
 ) -> Tensor:
-    """With the default options. ARPE's first product is moved before its gather."""
-    assert network.mesh is not None and network.arpe is not None and network.topology is not None
-    index = mesh_neighbors(points, faces, 32)
+    """Of a `GTSClassifier` with the defaults. ARPE's first product is moved before its gather."""
+    index = mesh_neighbors(points, faces, 32) if index is None else index
     mesh = gather(_run(points, *network.mesh), index[..., :16]).max(2).values
 
     project, norm, _ = network.arpe.children()

@@ -42,11 +42,29 @@ CASES: CaseTable = {
 }
 
 
+# What runs by default, in about a minute.
+HEADLINES = (
+    "knn-small",
+    "knn-dense",
+    "knn-large",
+    "knn-64",
+    "radius-nearest",
+    "farthest-small",
+    "log-polar-small",
+    "rings",
+    "surface",
+    "normals-small",
+    "geoconv",
+    "edgeconv-one",
+    "rips",
+)
+
+
 def select_cases(prefixes: Sequence[str]) -> list[str]:
-    """The names that start with one of `prefixes`; with none, all but the slow ported networks."""
+    """The names that start with one of `prefixes`; the headlines if there are none."""
     for prefix in prefixes:
         if not any(name.startswith(prefix) for name in CASES):
             raise ValueError(f"no case starts with {prefix!r}; the cases are {', '.join(CASES)}")
     if not prefixes:
-        return [name for name in CASES if name not in ported.CASES]
+        return list(HEADLINES)
     return [name for name in CASES if name.startswith(tuple(prefixes))]

@@ -27,7 +27,7 @@ def _fused(block: nn.Sequential, features: Tensor, index: Tensor) -> Tensor:
     return edge_conv(features, index, block)
 
 
-def _case(inputs: Inputs, widths: Sequence[int], compiled: bool = False) -> Case:
+def _case(inputs: Inputs, widths: Sequence[int], reordered: bool) -> Case:
     points, source = inputs.small_clouds
     index = gtsops.knn(points, _K).index
     features = inputs.random(*points.shape[:2], _CHANNELS, seed=0).requires_grad_()
@@ -48,8 +48,9 @@ def _case(inputs: Inputs, widths: Sequence[int], compiled: bool = False) -> Case
             require_close(result, right, "gradients", _GRADIENT_TOLERANCE)
 
     forms: dict[str, Forward] = {"gtsops": _fused, "PyTorch as in DGCNN": baseline.dgcnn}
-    if compiled:
+    if reordered:
         forms["PyTorch reordered"] = baseline.reordered
+    if reordered and inputs.sizes.seconds > 0:  # Compiling takes too long for a quick check.
         forms["PyTorch reordered, compiled"] = torch.compile(baseline.reordered)
     contenders = [
         Contender(
@@ -65,6 +66,7 @@ def _case(inputs: Inputs, widths: Sequence[int], compiled: bool = False) -> Case
 
 
 CASES: CaseTable = {
-    "edgeconv-one": lambda inputs: _case(inputs, [128], compiled=True),
-    "edgeconv-two": lambda inputs: _case(inputs, [64, 64], compiled=True),
+    "edgeconv-one": lambda inputs: _case(inputs, [128], reordered=False),
+    "edgeconv-reordered": lambda inputs: _case(inputs, [128], reordered=True),
+    "edgeconv-two": lambda inputs: _case(inputs, [64, 64], reordered=True),
 }

@@ -28,7 +28,8 @@ def _case(
     make: Callable[[], nn.Module],
     ours: Forward,
     plain: dict[str, Forward],
-    tolerance: float,
+    twin: Forward,
+    tolerances: dict[Kind, float],
 ) -> Case:
     points, source = clouds
     with torch.random.fork_rng(devices=[]):
@@ -36,8 +37,7 @@ def _case(
         network = make().to(points.device)
     labels = torch.arange(len(points), device=points.device) % _CLASSES
     with torch.no_grad():
-        expected = next(iter(plain.values()))(copy.deepcopy(network)).cpu()
-    check = partial(require_close, expected=expected, what="logits", tolerance=tolerance)
+        expected = twin(copy.deepcopy(network)).cpu()
 
     def step(forward: Forward, own: nn.Module, optimizer: torch.optim.Optimizer) -> Tensor:
         optimizer.zero_grad()
@@ -50,9 +50,9 @@ def _case(
     for name, forward in ({"gtsops": ours} | plain).items():
         own = copy.deepcopy(network)
         run = partial(step, forward, own, torch.optim.SGD(own.parameters(), 1e-4, momentum=0.9))
-        contenders.append(
-            Contender(name, Kind.OURS if forward is ours else Kind.PYTORCH, run, check)
-        )
+        kind = Kind.OURS if forward is ours else Kind.PYTORCH
+        check = partial(require_close, expected=expected, what="logits", tolerance=tolerances[kind])
+        contenders.append(Contender(name, kind, run, check))
     return Case(f"{title} training step, {describe_shape(points.shape)}", source, contenders)
 
 
@@ -64,20 +64,28 @@ def _dgcnn(clouds: Clouds) -> Case:
     }
     make = partial(DGCNNClassifier, _CLASSES, dropout=0)
     # The plain searches misjudge near ties, and later graphs are built on the outcome.
-    return _case("DGCNN", clouds, make, lambda own: own(clouds.points), plain, tolerance=0.1)
+    twin, tolerances = plain["PyTorch reordered"], dict.fromkeys(Kind, 0.1)
+    return _case("DGCNN", clouds, make, lambda own: own(clouds.points), plain, twin, tolerances)
 
 
 def _gts(clouds: Clouds) -> Case:
     points = clouds.points
-    given = {
+    given: dict[str, Any] = {
         "points": points,
         "faces": gtsops.reconstruct_surface(points),
         "diagrams": list(gtsops.persistence_diagram(points)),
     }
     plain: dict[str, Forward] = {"PyTorch": partial(classifiers.gts, **given, **_PICTURE)}
     make = partial(GTSClassifier, _CLASSES, dropout=0, **_PICTURE)
-    # Each draws its own mesh neighbourhoods.
-    return _case("GTS-CNN", clouds, make, lambda own: own(**given), plain, tolerance=0.3)
+    index = gtsops.mesh_neighbors(points, 32, given["faces"], seed=0)
+    twin = partial(classifiers.gts, **given, index=index, **_PICTURE)
+
+    def ours(own: nn.Module) -> Any:
+        own.training = False  # Of the network alone, which makes it draw `index`.
+        return own(**given)
+
+    # The plain form is the twin, but for drawing neighbourhoods of its own.
+    return _case("GTS-CNN", clouds, make, ours, plain, twin, {Kind.OURS: 1e-2, Kind.PYTORCH: 1})
 
 
 CASES: CaseTable = {

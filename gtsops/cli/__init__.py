@@ -1,5 +1,7 @@
 """The `gtsops` command. Each subcommand imports what it needs, so that help is quick."""
 
+import os
+
 import typer
 
 from gtsops.cli.bench import bench
@@ -14,6 +16,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _use_huge_pages(context: typer.Context) -> None:
+    # Faulting in a network's tensors by small pages takes up to a quarter of a step on a CPU. The
+    # benchmarks keep torch's default, as users' own programs do.
+    if context.invoked_subcommand != "bench":
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
 
 for command in (bench, info, train, evaluate, predict):
     app.command()(command)

@@ -26,9 +26,12 @@ def bench(
         typer.Option(
             metavar="NAME",
             help="Run the cases that start with this, such as knn, log-polar-large, rings, "
-            "geoconv or spherical-geoconv; may be repeated. The ported networks run only if named.",
+            "edgeconv, step or ported; may be repeated.",
         ),
     ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Run every case, which takes about ten minutes.")
+    ] = False,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPU, if any")
     ] = None,
@@ -46,7 +49,7 @@ def bench(
         bool, typer.Option("--tiny", help="Tiny inputs: a quick check, whose times mean little.")
     ] = False,
 ) -> None:
-    """Check each operator, then time it against plain PyTorch and installed rivals.
+    """Check the main operators, then time them against plain PyTorch and installed rivals.
 
     Exits with status 1 if a result of gtsops is wrong.
     """
@@ -58,11 +61,11 @@ def bench(
     from gtsops.benchmarks.cases import CASES, select_cases
     from gtsops.benchmarks.environment import describe_environment
     from gtsops.benchmarks.inputs import FULL, TINY, Inputs, read_collection
-    from gtsops.benchmarks.runner import run_case
+    from gtsops.benchmarks.runner import full_precision, run_case
 
     sizes = TINY if tiny else FULL
     with blaming("--only"):
-        names = select_cases(only or [])
+        names = select_cases([""] if every else only or [])
     with blaming("--device"):
         chosen_device = choose_device(device)
     with blaming("--data"):
@@ -86,7 +89,9 @@ def bench(
     command = shlex.join(["gtsops", *sys.argv[1:]])
     results = []
     for name in names:
-        results.append(run_case(name, CASES[name](inputs), chosen_device, sizes.seconds))
+        with full_precision():
+            case = CASES[name](inputs)
+        results.append(run_case(name, case, chosen_device, sizes.seconds))
         report.print_case(console, results[-1])
         if json_file:  # after each case, so that a run cut short keeps its figures
             figures = {"command": command, **environment, "cases": [r.to_json() for r in results]}

@@ -7,16 +7,16 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from gtsops._arguments import Lengths, check_tensor, lengths_tensor, widen
+from gtsops._arguments import Lengths, can_look_at, check_tensor, lengths_tensor, widen
 from gtsops._batches import move_lengths, real_rows, zero_padding
 from gtsops._edges import check_edges
 from gtsops._group import group
 from gtsops._linear import linear
-from gtsops.nn.edge_mlp import flatten_layers, is_linear, linear_parts, max_over_edges
+from gtsops.nn.edge_mlp import flatten_layers, is_linear, is_plain, linear_parts, max_over_edges
 from gtsops.nn.edge_values import EdgeValues
 from gtsops.nn.norms import NormKind, make_norm
 
-__all__ = ["ARPE", "EdgeConv", "edge_conv", "edge_max", "linear_parts"]
+__all__ = ["ARPE", "EdgeConv", "edge_conv", "edge_max", "linear_parts", "without_unused"]
 
 _LEAKY_RELU = partial(nn.LeakyReLU, 0.2)
 
@@ -53,6 +53,7 @@ def edge_conv(
         features, index = zero_padding(features, real), index.where(real, -1)
         within = index < move_lengths(lengths, index.device)[:, None, None]
         torch._assert_async(within.all(), "index must hold points of each row's own cloud, or -1")
+    features = without_unused(features, index, are_centres=True)
 
     axes, dtype = _axes(layers), _result_type(features)
     if not layers or not is_linear(layers[0]):
@@ -103,10 +104,28 @@ def edge_max(
     real = real_rows(lengths, index.shape[:-1], index.device)
     if real is not None:
         centre_part, index = zero_padding(centre_part, real), index.where(real, -1)
-    u = widen(neighbor_part)
+    u = widen(without_unused(neighbor_part, index))
+    if not _is_finite(centre_part):
+        centre_part = zero_padding(centre_part, (index >= 0).any(-1, keepdim=True))
     v, dtype = centre_part.to(u), _result_type(neighbor_part)
     values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
     return _pool(values, index, layers, lengths, _axes(layers))
+
+
+def without_unused(features: Tensor, index: Tensor, *, are_centres: bool = False) -> Tensor:
+    """Zeroes the rows that are on no edge. A NaN there would spoil a weight's gradient."""
+    if _is_finite(features):
+        return features
+    size = features.shape[-2]
+    used = index.new_zeros((*features.shape[:-2], size + 1), dtype=torch.bool)
+    # An index out of range is left for the kernels to report.
+    used = used.scatter(-1, index.flatten(-2).long().clamp(-1, size - 1) + 1, True)[..., 1:]
+    return zero_padding(features, (used | (index >= 0).any(-1) if are_centres else used)[..., None])
+
+
+def _is_finite(features: Tensor) -> bool:
+    """False too where it cannot be known cheaply."""
+    return can_look_at(features) and bool(features.detach().sum().isfinite())
 
 
 def _check(features: Tensor, index: Tensor) -> None:
@@ -152,7 +171,8 @@ def _axes(layers: Sequence[nn.Module]) -> int:
                 return 4
             if isinstance(module, nn.Conv1d | nn.InstanceNorm1d):
                 return 3
-    return 2
+    kinds = {type(module) for layer in layers for module in layer.modules()}
+    return 3 if nn.GroupNorm in kinds and not any(issubclass(k, nn.Linear) for k in kinds) else 2
 
 
 class EdgeConv(nn.Module):
@@ -179,7 +199,9 @@ class EdgeConv(nn.Module):
         bias: bool | None = None,
     ) -> None:
         super().__init__()
-        widths = [out_channels] if isinstance(out_channels, int) else list(out_channels)
+        if isinstance(activation, nn.Module):
+            raise TypeError(f"activation must make a module, as nn.ReLU does; got {activation}")
+        widths = list(out_channels) if isinstance(out_channels, Iterable) else [out_channels]
         if min([in_channels, *widths]) < 1 or not widths:
             raise ValueError(f"channels must be positive; got {in_channels} and {out_channels}")
         bias = norm != "batch" if bias is None else bias
@@ -198,6 +220,11 @@ class EdgeConv(nn.Module):
         """Wraps the very modules of `block`, under the same names, so checkpoints fit both."""
         if not isinstance(block, nn.Sequential):
             raise TypeError(f"block must be a torch.nn.Sequential; got {type(block).__name__}")
+        if not is_plain(block, [nn.Sequential]):
+            raise TypeError(
+                "block has hooks or a forward of its own, which a fused layer would skip; "
+                "nn.Sequential(block) is called whole, on all the edges"
+            )
         layer = cls.__new__(cls)
         nn.Module.__init__(layer)
         layer._modules, layer.training = OrderedDict(block._modules), block.training

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gtsops._arguments import can_look_at
 from gtsops._batches import zero_padding
 from gtsops._linear import linear
 from gtsops.nn.affine import BATCH_NORMS, Affine, needs_moments
@@ -75,9 +77,10 @@ def is_rising(layer: nn.Module) -> bool:
     return is_plain(layer, _RISING)
 
 
-def _is_affine(layer: nn.Module, packed: Tensor | None) -> bool:
-    """The kernel's moments are for each padded cloud, which a packed group norm cannot use."""
-    return is_plain(layer, BATCH_NORMS) or (packed is None and is_plain(layer, [nn.GroupNorm]))
+def _is_affine(layer: nn.Module, packed: Tensor | None, axes: int) -> bool:
+    """A group norm is over each padded cloud, unless it is given rows, and so each edge alone."""
+    over_clouds = packed is None and axes > 2 and is_plain(layer, [nn.GroupNorm])
+    return over_clouds or is_plain(layer, BATCH_NORMS)
 
 
 def max_over_edges(
@@ -95,7 +98,7 @@ def max_over_edges(
     while body and is_rising(layers[body - 1]):
         body -= 1
     activations = layers[body:]
-    norm = layers[body - 1] if body and _is_affine(layers[body - 1], packed) else None
+    norm = layers[body - 1] if body and _is_affine(layers[body - 1], packed, axes) else None
     for layer in layers[: body - (norm is not None)]:
         edges = _through(edges, layer, packed, axes)
 
@@ -107,8 +110,7 @@ def max_over_edges(
     for activation in activations:
         out = activation(out)
     out = out.to(edges.dtype)
-    # Only the CPU can look without a wait or a graph break.
-    if out.is_cpu and not torch.compiler.is_compiling() and has_edges.all():
+    if can_look_at(out) and has_edges.all():
         return out
     return zero_padding(out, has_edges)
 
@@ -117,7 +119,7 @@ def _through(edges: EdgeValues, layer: nn.Module, packed: Tensor | None, axes: i
     if is_linear(layer):
         weight, bias = linear_parts(layer)
         return edges.then(lambda values, _: linear(values, weight, bias), weight.shape[0])
-    if _is_affine(layer, packed):
+    if _is_affine(layer, packed, axes):
         moments = edges.extremes(None, True).moments if needs_moments(layer) else None
         affine = Affine.of(layer, moments)
         if edges.steps:
@@ -128,10 +130,13 @@ def _through(edges: EdgeValues, layer: nn.Module, packed: Tensor | None, axes: i
         return replace(edges, u=edges.u * affine.scale, v=affine.apply(edges.v))
     if is_plain(layer, _ELEMENTWISE):
         return edges.then(lambda values, _: layer(values))
-    if is_plain(layer, [nn.PReLU]):
-        return edges.then(lambda values, _: layer(values.flatten(0, 2)).view_as(values))
-    if axes == 2 and is_plain(layer, [nn.LayerNorm]):
-        return edges.then(lambda values, _: layer(values))
+    # A step runs again in the backward pass, when the module may hold other parameters.
+    if isinstance(layer, nn.PReLU) and is_plain(layer, [nn.PReLU]):
+        slopes = layer.weight
+        return edges.then(lambda values, _: F.prelu(values.flatten(0, 2), slopes).view_as(values))
+    if axes == 2 and isinstance(layer, nn.LayerNorm) and is_plain(layer, [nn.LayerNorm]):
+        settings = layer.normalized_shape, layer.weight, layer.bias, layer.eps
+        return edges.then(lambda values, _: F.layer_norm(values, *settings))
     return EdgeValues.stored(_call(layer, edges.whole(), edges.index, packed, axes), edges.index)
 
 
@@ -140,13 +145,14 @@ def _call(
 ) -> Tensor:
     """Gives any module all the `(B, M, k, C)` edges, laid out as its network would."""
     rows, valid = edges.flatten(1, 2), (index >= 0).flatten(1)[..., None]
-    if is_plain(layer, [nn.GroupNorm]) and packed is not None:
+    if axes > 2 and isinstance(layer, nn.GroupNorm) and is_plain(layer, [nn.GroupNorm]):
+        assert packed is not None
         return normalize(layer, rows[0], packed * index.shape[-1], valid[0]).view_as(edges)
-    if axes == 2:
+    if axes == 2 or isinstance(layer, BATCH_NORMS):
         # Only the valid edges, as PyG has them. Picking them out waits for the device.
-        out: Tensor = layer(rows[valid[..., 0]])
+        out: Tensor = layer(rows[valid[..., 0]][(..., *[None] * (axes - 2))]).flatten(1)
         spread: Tensor = out.new_zeros((*rows.shape[:2], out.shape[-1]))
-        return spread.index_put((valid[..., 0],), out).unflatten(1, index.shape[1:])
+        return spread.index_put((valid[..., 0],), out).view(*index.shape, out.shape[-1])
     if not _is_local(layer):
         if packed is not None:
             raise ValueError(f"{type(layer).__name__} may mix edges, so it needs a padded batch")
@@ -154,6 +160,8 @@ def _call(
             valid.all(), f"{type(layer).__name__} may mix edges, so index must have no padding"
         )
     result: Tensor = layer((edges if axes == 4 else rows).movedim(-1, 1)).movedim(1, -1)
+    if result.shape[:-1] != (edges if axes == 4 else rows).shape[:-1]:
+        raise ValueError(f"each module must give a value for every edge, but {layer} does not")
     return result if axes == 4 else result.unflatten(1, index.shape[1:])
 
 

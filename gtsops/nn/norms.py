@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from gtsops._arguments import widen
+from gtsops._arguments import can_look_at, widen
 from gtsops._batches import move_lengths, real_rows, zero_padding
 from gtsops._moments import Moments
 from gtsops.nn.affine import BATCH_NORMS, Affine
@@ -31,8 +31,7 @@ def finite_rows(points: Tensor, lengths: Tensor | None) -> Tensor | None:
     """A mask of the rows that are neither padding nor at a bad point, or None if all are."""
     real = real_rows(lengths, points.shape[:-1], points.device)
     finite = points.isfinite().all(-1, keepdim=True)
-    # Masked norms are slower, but only the CPU can look without a wait or a graph break.
-    if points.is_cpu and not torch.compiler.is_compiling() and finite.all():
+    if can_look_at(points) and finite.all():  # Masked norms are slower.
         return real
     return finite if real is None else finite & real
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gtsops._arguments import can_look_at
 from gtsops.nn.affine import BATCH_NORMS
 from gtsops.nn.edge_conv import edge_max
 from gtsops.nn.edge_mlp import flatten_layers, is_linear, is_plain, is_rising
@@ -40,9 +41,9 @@ def global_max(features: Tensor, layers: Iterable[nn.Module]) -> Tensor:
 def _suits_wide_max(features: Tensor, project: nn.Linear, rest: list[nn.Module]) -> bool:
     """It loops over clouds, and its covariance needs full precision."""
     return (
-        features.is_cpu
+        can_look_at(features)
         and features.dtype in (torch.float32, torch.float64)
-        and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
+        and not torch.is_autocast_enabled("cpu")
         and features.numel() > 0
         and project.out_features > project.in_features
         and len(rest) > 0

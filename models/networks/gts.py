@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 import gtsops
+from gtsops._arguments import can_look_at
 from gtsops._persistence_vectors import Diagrams
 from gtsops.models.networks.blocks import (
     MLP,
@@ -197,7 +198,7 @@ class GTSClassifier(_GTSNetwork):
     def _of_points(self, points: Tensor, faces: Tensor | None) -> Tensor:
         # Group norms keep clouds apart, and a CPU is faster on a few at a time, in its cache.
         clouds = len(points)
-        if points.is_cpu and not torch.compiler.is_compiling():
+        if can_look_at(points):
             clouds = max(_CPU_POINTS_AT_ONCE // points.shape[1], 1)
         parts = points.split(clouds)
         meshes = [None] * len(parts) if faces is None else faces.split(clouds)

@@ -257,6 +257,67 @@ def test_a_module_that_may_mix_edges_refuses_padding():
         edge_conv(features, index, [conv(6, 5), nn.InstanceNorm2d(5)])
 
 
+@few_blocks
+def test_a_bad_point_that_is_on_no_edge_spoils_nothing(device, name):
+    layer, points = device(EdgeConv.from_sequential(make_block(name))), torch.randn(30, 3).double()
+    points[-1, 1] = torch.nan
+    grads = []
+    for cloud in (device(points), device(points[:-1])):
+        out = layer(cloud, knn(cloud, 6).index)
+        grads.append(torch.autograd.grad(out.square().sum(), list(layer.parameters())))
+    assert_all_close(*grads)
+
+
+def on_rows(block, features, index):
+    centres = features[:, None].expand(*index.shape, -1)
+    edges = torch.cat((features[index] - centres, centres), -1)
+    return block(edges.flatten(0, 1)).unflatten(0, index.shape).max(1).values
+
+
+@pytest.mark.parametrize("norm", [lambda: nn.GroupNorm(2, 8), lambda: nn.LayerNorm(8)])
+def test_a_network_of_rows_with_other_parameters_swapped_in(norm):
+    block = nn.Sequential(nn.Linear(6, 8), norm(), nn.PReLU(), nn.Linear(8, 4)).double()
+    layer = EdgeConv.from_sequential(copy.deepcopy(block))
+    for parameter in block.parameters():
+        parameter.detach().normal_()
+    features, index = torch.randn(20, 3).double(), torch.rand(20, 20).argsort()[:, :4]
+    swapped = torch.func.functional_call(layer, dict(block.named_parameters()), (features, index))
+    results = [
+        (out, torch.autograd.grad(out.sum(), list(block.parameters())))
+        for out in (swapped, on_rows(block, features, index))
+    ]
+    assert_all_close(*results)
+
+
+@each_mode
+def test_a_hooked_norm_sees_the_valid_edges(device, training):
+    block = make_block("dgcnn").train(training)
+    block[1].register_forward_hook(lambda _, __, out: out + 1)
+    assert_follows_the_definition(device, block, "padded")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_keeps_the_mask_of_empty_rows():
+    layer = EdgeConv.from_sequential(make_block("dgcnn")).eval()
+    features, index = torch.randn(1, 9, 3).double(), torch.randint(9, (1, 9, 4))
+    traced = torch.jit.trace(layer, (features, index))
+    index[0, 2] = -1
+    assert_equal(traced(features, index), layer(features, index))
+
+
+def test_blocks_that_cannot_be_followed_are_refused():
+    class Doubled(nn.Sequential):
+        def forward(self, edges):
+            return 2 * super().forward(edges)
+
+    block, edges = Doubled(conv(6, 8)), (torch.randn(1, 9, 3), torch.randint(9, (1, 9, 4)))
+    with pytest.raises(TypeError, match="hooks or a forward of its own"):
+        EdgeConv.from_sequential(block)
+    assert_close(EdgeConv.from_sequential(nn.Sequential(block))(*edges), dgcnn(block, *edges))
+    with pytest.raises(ValueError, match="a value for every edge"):
+        edge_conv(*edges, [conv(6, 8), nn.Conv2d(8, 8, (1, 3))])
+
+
 def test_arpe_puts_the_centre_first(device):
     layer = ARPE(3, 32).double()
     points, index = torch.randn(2, 20, 3).double(), torch.randint(20, (2, 20, 4))

@@ -31,6 +31,14 @@ def test_vertices_give_a_closed_surface_of_genus_one(real_data, name, dtype):
     assert volume(points, faces) == pytest.approx(abs(mesh.volume), rel=0.02)
 
 
+def test_the_bunny_is_one_manifold_with_few_gaps(real_data):
+    """CGAL's front does not close it either: it leaves 13 boundary edges."""
+    points = torch.tensor(read_mesh(real_data, "bunny").vertices)
+    topology = manifold_topology(reconstruct_surface(points))
+    assert (topology.vertices, topology.parts) == (len(points), 1)
+    assert topology.boundary_edges <= 13
+
+
 @pytest.mark.parametrize("name", ["bunny", "kitten", "rocker_arm"])
 def test_edges_agree_with_cgal_on_random_samples(real_data, name):
     samples, _ = pytest.importorskip("trimesh").sample.sample_surface(
