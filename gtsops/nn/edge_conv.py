@@ -119,7 +119,7 @@ def without_unused(features: Tensor, index: Tensor, *, are_centres: bool = False
     size = features.shape[-2]
     used = index.new_zeros((*features.shape[:-2], size + 1), dtype=torch.bool)
     # An index out of range is left for the kernels to report.
-    used = used.scatter(-1, index.flatten(-2).long().clamp(-1, size - 1) + 1, True)[..., 1:]
+    used = used.scatter(-1, index.flatten(-2).long().clamp(-1, size - 1) + 1, 1)[..., 1:]
     return zero_padding(features, (used | (index >= 0).any(-1) if are_centres else used)[..., None])
 
 

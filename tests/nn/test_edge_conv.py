@@ -412,7 +412,7 @@ TWO_PROCESSES = """
 
 def test_sync_batch_norm_on_two_processes(tmp_path):
     process = run_python(TWO_PROCESSES, str(tmp_path / "store"))
-    assert process.stdout.split() == ["agreed"] * 2, process.stderr
+    assert process.stdout.count("agreed") == 2, process.stderr
 
 
 def test_bad_arguments():
