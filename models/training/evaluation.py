@@ -64,7 +64,10 @@ def evaluate(
 
 
 def open_matching_data(
-    checkpoint: Checkpoint, source: Location | None, cache: Path | None, options: Mapping[str, Any] | None = None
+    checkpoint: Checkpoint,
+    source: Location | None,
+    cache: Path | None,
+    options: Mapping[str, Any] | None = None,
 ) -> Data:
     """Refuses data whose labels or preparation are not those that the network learnt."""
     source = checkpoint.data if source is None else source

@@ -7,12 +7,14 @@ takes the same path as an unbroken one.
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 from torch.amp.grad_scaler import GradScaler
 from torch.nn.functional import cross_entropy
 
@@ -41,6 +43,22 @@ def clouds_per_process(batch_size: int, train_size: int, processes: int) -> int:
             f"is {batch_size}, the training split has {train_size}, and processes are {processes}"
         )
     return clouds
+
+
+@contextmanager
+def _warming_statistics(model: Network, steps_done: int) -> Iterator[None]:
+    """Makes BatchNorm's running statistics a plain mean over a stage's first steps.
+
+    Their initial variance of 1 would otherwise swamp small ones for a hundred steps, and a short
+    run would score no better than chance.
+    """
+    norms = [m for m in model.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)]
+    momenta = {norm: norm.momentum for norm in norms if norm.momentum is not None}
+    for norm, momentum in momenta.items():
+        norm.momentum = max(momentum, 1 / (steps_done + 1))
+    yield
+    for norm, momentum in momenta.items():
+        norm.momentum = momentum
 
 
 @dataclass
@@ -137,7 +155,10 @@ class Loop:
                 group["lr"] = group["initial_lr"] * factor
             points, inputs = network_inputs(batch, model, device)
             points, labels = recipe.augmentation(points), batch["label"].to(device).flatten()
-            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            with (
+                _warming_statistics(model, epochs_done * len(batches) + step),
+                torch.autocast(device.type, dtype, enabled=dtype != torch.float32),
+            ):
                 logits = parallel(points, **inputs)
             # Not the built-in mean, which is NaN for a batch with nothing labelled.
             loss = cross_entropy(

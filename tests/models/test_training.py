@@ -138,7 +138,14 @@ def test_two_processes_train_and_give_the_metrics_of_one(root, tmp_path, monkeyp
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     (tmp_path / "job.py").write_text(IN_EACH_PROCESS)
     launcher = "--nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
-    arguments = [*launcher.split(), "--local-addr", "127.0.0.1", tmp_path / "job.py", root, tmp_path]
+    arguments = [
+        *launcher.split(),
+        "--local-addr",
+        "127.0.0.1",
+        tmp_path / "job.py",
+        root,
+        tmp_path,
+    ]
     job = run_python("from torch.distributed.run import main; main()", *map(str, arguments))
     assert job.returncode == 0, job.stderr
     assert job.stdout.count("Epoch 1/3") == 1
@@ -215,7 +222,9 @@ def test_a_scene_keeps_its_coordinates_and_order(root, tmp_path):
 
 
 def test_every_point_of_a_shape_gets_a_part_of_its_category(root, tmp_path):
-    (prediction,) = predict(root / "parts-run", root / "parts/02773838/0.txt", tmp_path, category="Cap")
+    (prediction,) = predict(
+        root / "parts-run", root / "parts/02773838/0.txt", tmp_path, category="Cap"
+    )
     labels = read_points(prediction.output).labels
     assert len(labels) == 110
     assert set(labels) <= {6, 7}

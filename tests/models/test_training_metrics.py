@@ -76,7 +76,10 @@ def test_dgcnn_follows_a_cosine_and_has_no_stages():
 def test_augmentation():
     ones = torch.ones(2000, 2, 3)
     assert torch.equal(Augmentation()(ones), ones)
-    for augmentation, bounds in ((Augmentation(1.5), (2 / 3, 1.5)), (Augmentation(1, 0.2), (0.8, 1.2))):
+    for augmentation, bounds in (
+        (Augmentation(1.5), (2 / 3, 1.5)),
+        (Augmentation(1, 0.2), (0.8, 1.2)),
+    ):
         moved = augmentation(ones)
         assert torch.equal(moved[:, 0], moved[:, 1])
         assert (moved.min().item(), moved.max().item()) == pytest.approx(bounds, abs=0.01)
