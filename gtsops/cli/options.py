@@ -44,10 +44,12 @@ def parse_settings(option: str, settings: list[str] | None) -> dict[str, Any]:
 
 
 def _parse_value(text: str) -> Any:
-    """JSON, a truth value, a list with commas, or else text."""
+    """JSON, a truth value, none, a list with commas, or else text."""
     try:
         return json.loads(text)
     except ValueError:
         if "," in text:
             return [_parse_value(part) for part in text.split(",") if part]
+        if text.lower() == "none":
+            return None
         return _TRUTHS.get(text.lower(), text)

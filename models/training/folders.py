@@ -13,6 +13,7 @@ def new_folder(chosen: str | os.PathLike[str] | None, default: Path) -> Path:
     """Makes the chosen folder, or else the first of `default`-1, `default`-2... that is free."""
     if chosen is not None:
         Path(chosen).mkdir(parents=True, exist_ok=True)
+        require_empty(Path(chosen))
         return Path(chosen)
     default.parent.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
@@ -26,7 +27,8 @@ def new_folder(chosen: str | os.PathLike[str] | None, default: Path) -> Path:
 
 
 def require_empty(folder: Path) -> None:
-    if any(entry.name != _LOCK for entry in folder.iterdir()):
+    """But for what a job leaves if it is killed before its first file is complete."""
+    if not all(entry.name.startswith((_LOCK, ".partial-")) for entry in folder.iterdir()):
         raise FileExistsError(
             f"{folder} is not empty, and nothing is overwritten; name a new folder"
         )

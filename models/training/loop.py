@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 from torch.amp.grad_scaler import GradScaler
 from torch.nn.functional import cross_entropy
 
@@ -26,6 +25,7 @@ from gtsops.models.training.evaluation import score
 from gtsops.models.training.metrics import UNLABELLED
 from gtsops.models.training.processes import Processes
 from gtsops.models.training.recipes import Stage, choose_branches
+from gtsops.nn.affine import BATCH_NORMS
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _SMALLEST_BATCH = 2  # for BatchNorm
@@ -52,7 +52,7 @@ def _warming_statistics(model: Network, steps_done: int) -> Iterator[None]:
     Their initial variance of 1 would otherwise swamp small ones for a hundred steps, and a short
     run would score no better than chance.
     """
-    norms = [m for m in model.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)]
+    norms = [m for m in model.modules() if isinstance(m, BATCH_NORMS)]
     momenta = {norm: norm.momentum for norm in norms if norm.momentum is not None}
     for norm, momentum in momenta.items():
         norm.momentum = max(momentum, 1 / (steps_done + 1))

@@ -8,7 +8,7 @@ from gtsops.models.networks import NETWORKS, Network
 
 CUPS = "cups"
 # Chosen on validation cups.
-_CUPS_IMAGE = {"extent": [0.5, 0.5], "sigma": 0.01}
+_CUPS_IMAGE = {"extent": [0.3, 0.3], "sigma": 0.04}
 
 
 def default_network(source: str, task: str) -> str:

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import sys
 from dataclasses import asdict, replace
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 
 from gtsops.cli import app
 from gtsops.io import read_points, write_ply
+from gtsops.io.atomic import replacing
 from gtsops.models import PINet, evaluate, load_checkpoint, predict, resume, train
 from gtsops.models.training import folders, run_files
 
@@ -157,6 +159,13 @@ def test_two_processes_train_and_give_the_metrics_of_one(root, tmp_path, monkeyp
             assert results[name] == asdict(alone)
         saved = evaluate(tmp_path / "run", split="validation", device="cpu")
         assert results["run"]["validation"] == {"loss": saved.loss, **saved.scores}
+
+
+def test_a_run_killed_before_its_first_checkpoint_can_start_again(root, tmp_path):
+    with folders.lock(tmp_path), replacing(tmp_path / "last.pt") as temporary:
+        temporary.touch()
+        shutil.copytree(tmp_path, killed := root / "killed-at-once")
+    assert train(root / "classes", network="pinet", epochs=1, output=killed, **SMALL).history
 
 
 def test_a_run_overwrites_nothing(root, command, tmp_path, monkeypatch):
