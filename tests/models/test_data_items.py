@@ -109,20 +109,20 @@ def test_preprocessing_survives_a_checkpoint(tmp_path):
 
 
 def test_cups_are_balanced_fresh_and_repeatable():
-    data = open_dataset("cups")
+    data = open_dataset("cups", train_cups=280)
     batches = [collate(list(data.split(name))) for name in data.splits]
     assert [batch["label"].bincount().tolist() for batch in batches] == [
         [140] * 2,
-        [60] * 2,
+        [300] * 2,
         [500] * 2,
     ]
     points = torch.cat([batch["points"] for batch in batches])
-    assert points.shape == (1400, 1000, 3)
+    assert points.shape == (1880, 1000, 3)
     assert not points[..., 2].any()
-    assert len(points[:, 0].unique(dim=0)) == 1400
+    assert len(points[:, 0].unique(dim=0)) == 1880
     data.split("validation")[0]["points"].zero_()
     for seed in (0, 1):
-        again = open_dataset("cups", seed=seed).split("validation")[0]["points"]
+        again = open_dataset("cups", train_cups=2, seed=seed).split("validation")[0]["points"]
         assert torch.equal(again, data.split("validation")[0]["points"]) == (seed == 0)
 
 

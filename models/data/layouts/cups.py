@@ -10,8 +10,7 @@ from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.shapes import shape_readers
 
-# The paper cuts 400 cups 7:3. Its 120 validate here, and a larger set tests.
-_COUNTS = (280, 120, 1000)
+_VALIDATION_CUPS, _TEST_CUPS = 600, 1000
 _CUP_POINTS = 1000
 _HANDLE_POINTS = 50
 _HANDLE_RADII = (0.1, 0.3)
@@ -43,7 +42,12 @@ def generate_cup(seed: tuple[int, ...], *, is_ellipse: bool, has_handle: bool) -
     return PointData(np.column_stack([points.real, points.imag, np.zeros(_CUP_POINTS)]))
 
 
-def open_cups(*, num_points: int = _CUP_POINTS, seed: int) -> Data:
+def open_cups(*, num_points: int = _CUP_POINTS, train_cups: int = 4000, seed: int) -> Data:
+    """The paper trains on 280 cups."""
+    if train_cups < 2:
+        raise ValueError(f"train_cups must be at least 2; got {train_cups}")
+    counts = (train_cups, _VALIDATION_CUPS, _TEST_CUPS)
+
     def cup(split: int, index: int) -> Sample:
         kind = {"has_handle": index % 2 == 1, "is_ellipse": index % 4 >= 2}
         return Sample(
@@ -51,7 +55,7 @@ def open_cups(*, num_points: int = _CUP_POINTS, seed: int) -> Data:
         )
 
     splits = {
-        name: [cup(split, index) for index in range(_COUNTS[split])]
+        name: [cup(split, index) for index in range(counts[split])]
         for split, name in enumerate(SPLITS)
     }
     # All cups share one unit of length, and a handle's size in it is what tells it from a gap.
