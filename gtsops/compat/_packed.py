@@ -4,6 +4,8 @@ Their sizes or errors depend on the data, so TorchScript and `torch.compile` mus
 `clouds` divides the rows: as a batch vector if `layout` is "batch", or as boundaries if "ptr".
 """
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,33 +14,24 @@ from torch.library import custom_op
 import gtsops
 from gtsops._arguments import check_integers, check_not_negative
 
+# Up to this many slots a row, one table for all the queries is cheap, and is the quickest way.
+# Callers also pass a huge cap for no cap, and then the tables must follow what is found.
+_SMALL_CAP = 128
+_FIRST_WIDTH = 32
+_GROWTH = 4
+
 
 @custom_op("gtsops::_packed_knn", mutates_args=())
 def packed_knn(
-    x: Tensor,
-    y: Tensor,
-    clouds_x: Tensor | None,
-    clouds_y: Tensor | None,
-    layout: str,
-    k: int,
-    cosine: bool,
-    include_self: bool,
+    x: Tensor, y: Tensor, clouds_x: Tensor | None, clouds_y: Tensor | None, layout: str, k: int
 ) -> Tensor:
     """The `(M, k)` rows of `x` nearest to each `y`."""
     points, query, lengths, query_lengths = _search_arguments(x, y, clouds_x, clouds_y, layout)
-    return gtsops.knn(
-        points,
-        k,
-        query,
-        lengths=lengths,
-        query_lengths=query_lengths,
-        include_self=include_self,
-        metric="cosine" if cosine else "euclidean",
-    ).index
+    return gtsops.knn(points, k, query, lengths=lengths, query_lengths=query_lengths).index
 
 
 @packed_knn.register_fake
-def _(x: Tensor, y: Tensor, _x: object, _y: object, layout: str, k: int, *_: object) -> Tensor:
+def _(x: Tensor, y: Tensor, _x: object, _y: object, layout: str, k: int) -> Tensor:
     return y.new_empty((y.shape[0], k), dtype=torch.int64)
 
 
@@ -64,8 +57,50 @@ def _(x: Tensor, *_: object) -> Tensor:
     return x.new_empty(x.shape[0], dtype=torch.int64)
 
 
-@custom_op("gtsops::_packed_radius", mutates_args=())
-def packed_radius(
+@custom_op("gtsops::_knn_edges", mutates_args=())
+def knn_edges(
+    x: Tensor,
+    y: Tensor,
+    clouds_x: Tensor | None,
+    clouds_y: Tensor | None,
+    layout: str,
+    k: int,
+    cosine: bool,
+    include_self: bool,
+    neighbor_first: bool,
+) -> Tensor:
+    """Edges from each `y` to the `k` nearest rows of `x`."""
+    points, query, lengths, query_lengths = _search_arguments(x, y, clouds_x, clouds_y, layout)
+    search = partial(
+        gtsops.knn, include_self=include_self, metric="cosine" if cosine else "euclidean"
+    )
+    widths = lengths.clamp(max=k)
+    k = k if k <= _SMALL_CAP else max(widths.tolist(), default=0)
+    if k <= _SMALL_CAP or widths.min() * _GROWTH >= k:
+        index = search(points, k, query, lengths=lengths, query_lengths=query_lengths).index
+        return _list_edges(index, neighbor_first)
+
+    # Clouds of like size share a table, so that a large one does not widen the rows of the rest.
+    parts, classes = [], widths.clamp(min=1).log2().long()
+    for size in classes.unique():
+        chosen = classes == size
+        rows = queries = _rows_of(chosen, lengths)
+        if query_lengths is not None:
+            queries = _rows_of(chosen, query_lengths)
+        index = search(
+            points[rows],
+            int(widths[chosen].max()),
+            None if query is None else query[queries],
+            lengths=lengths[chosen],
+            query_lengths=None if query_lengths is None else query_lengths[chosen],
+        ).index
+        edges = _list_edges(index, False)
+        parts.append((queries[edges[0]], rows[edges[1]]))
+    return _merge_edges(parts, neighbor_first)
+
+
+@custom_op("gtsops::_radius_edges", mutates_args=())
+def radius_edges(
     x: Tensor,
     y: Tensor,
     clouds_x: Tensor | None,
@@ -79,22 +114,49 @@ def packed_radius(
     """Edges from each `y` to the `cap` lowest rows of `x` within the radius."""
     check_not_negative("max_num_neighbors", cap)
     points, query, lengths, query_lengths = _search_arguments(x, y, clouds_x, clouds_y, layout)
-    drop_later = ignore_same_index and query is not None
-    index = gtsops.radius_neighbors(
-        points,
-        radius,
-        # Callers pass a huge cap for no cap, which must not size the table.
-        None if cap >= max(lengths.tolist(), default=0) else cap + drop_later,
-        query,
-        lengths=lengths,
-        query_lengths=query_lengths,
-        include_self=not ignore_same_index,
-        order="index",
-    ).index
-    if drop_later:
-        other = index != torch.arange(len(index), device=index.device)[:, None]
-        index = index.where(other & (other.cumsum(1) <= cap), -1)
-    return _list_edges(index, neighbor_first)
+    queries = torch.arange(len(y), device=y.device)
+    parts, width = [], cap if cap <= _SMALL_CAP else _FIRST_WIDTH
+    while True:
+        drop_later = ignore_same_index and query is not None
+        index = gtsops.radius_neighbors(
+            points,
+            radius,
+            width + drop_later,
+            query,
+            lengths=lengths,
+            query_lengths=query_lengths,
+            include_self=not ignore_same_index,
+            order="index",
+        ).index
+        # A row that filled the table may have more, and is searched again in a wider one.
+        full = index[:, -1] >= 0 if width < cap else None
+        if drop_later:
+            other = index != queries[:, None]
+            index = index.where(other & (other.cumsum(1) <= cap), -1)
+        if full is None or not full.any():
+            break
+        edges = _list_edges(index[~full], False)
+        parts.append((queries[~full][edges[0]], edges[1]))
+        ends = (lengths if query_lengths is None else query_lengths).cumsum(0)
+        query_lengths = F.pad(full.cumsum(0), (1, 0))[F.pad(ends, (1, 0))].diff()
+        query, queries = (points if query is None else query)[full], queries[full]
+        width = min(width * _GROWTH, cap)
+    if not parts:
+        return _list_edges(index, neighbor_first)
+    edges = _list_edges(index, False)
+    return _merge_edges([*parts, (queries[edges[0]], edges[1])], neighbor_first)
+
+
+def _rows_of(chosen: Tensor, lengths: Tensor) -> Tensor:
+    return chosen.repeat_interleave(lengths).nonzero()[:, 0]
+
+
+def _merge_edges(parts: list[tuple[Tensor, Tensor]], neighbor_first: bool) -> Tensor:
+    """Lists of queries and their neighbours as one `(2, E)`, grouped by query."""
+    queries, neighbors = map(torch.cat, zip(*parts, strict=True))
+    queries, order = queries.sort(stable=True)
+    neighbors = neighbors[order]
+    return torch.stack((neighbors, queries) if neighbor_first else (queries, neighbors))
 
 
 def _list_edges(index: Tensor, neighbor_first: bool) -> Tensor:
@@ -115,9 +177,8 @@ def _some_edges(first: Tensor, *_: object) -> Tensor:
     return first.new_empty((2, torch.library.get_ctx().new_dynamic_size()), dtype=torch.int64)
 
 
-list_edges = custom_op("gtsops::_list_edges", _list_edges, mutates_args=())
-list_edges.register_fake(_some_edges)
-packed_radius.register_fake(_some_edges)
+knn_edges.register_fake(_some_edges)
+radius_edges.register_fake(_some_edges)
 
 
 @custom_op("gtsops::_sample_share", mutates_args=())
@@ -143,15 +204,17 @@ def sample_counts(points: Tensor, lengths: Tensor, counts: Tensor) -> Tensor:
 
 
 def _sample(points: Tensor, lengths: Tensor, counts: Tensor, random_start: bool) -> Tensor:
-    """A cloud that runs out repeats its first point, as a search over spent points would."""
-    start = None if random_start else 0
-    index = gtsops.farthest_points(_as_rows(points), counts, lengths=lengths, start=start)
+    """A cloud that runs out repeats its first finite point, or its first if none is finite."""
+    points, start = _as_rows(points), None if random_start else 0
+    index = gtsops.farthest_points(points, counts, lengths=lengths, start=start)
     if (index >= 0).all():
         return index
     lengths, counts = lengths.to(index.device), counts.to(index.device)
     if len(empty := ((lengths == 0) & (counts > 0)).nonzero()):
         raise ValueError(f"cloud {int(empty[0])} has no points to sample")
-    return index.where(index >= 0, (lengths.cumsum(0) - lengths).repeat_interleave(counts))
+    first = gtsops.farthest_points(points, 1, lengths=lengths)
+    first = first.where(first >= 0, lengths.cumsum(0) - lengths)
+    return index.where(index >= 0, first.repeat_interleave(counts))
 
 
 @custom_op("gtsops::_batch_to_ptr", mutates_args=())

@@ -51,11 +51,7 @@ def query_ball_point(radius: float, nsample: int, xyz: Tensor, new_xyz: Tensor) 
 def index_points(points: Tensor, idx: Tensor) -> Tensor:
     """`(B, N, C)` at `(B, ...)` indices, as `(B, ..., C)`."""
     check_layout("(B, N, C)", points=points)
-    if points.is_floating_point():
-        return gather_rows(points, idx)
-    # Such as labels.
-    rows = points.take_along_dim(idx.flatten(1)[..., None].long(), 1)
-    return rows.view(*idx.shape, points.shape[-1])
+    return gather_rows(points, idx)
 
 
 def sample_and_group(

@@ -6,7 +6,7 @@ from torch import Tensor
 import gtsops
 from gtsops._arguments import check_integers, widen
 from gtsops.compat._packed import sample_counts
-from gtsops.compat._pointnet import group_around, inverse_distance_weights
+from gtsops.compat._pointnet import as_float, group_around, inverse_distance_weights
 from gtsops.compat._shapes import check_layout, check_rows
 
 __all__ = [
@@ -49,9 +49,10 @@ def grouping(
 ) -> Tensor:
     """`(M, nsample, C)`, zero at -1. `with_xyz` puts the offsets from `new_xyz` first."""
     check_layout("(N, C)", feat=feat)
+    feat = widen(as_float(feat))
     if not with_xyz:
-        return gtsops.group(widen(feat), idx)
-    return group_around(widen(xyz), xyz if new_xyz is None else new_xyz, widen(feat), idx)
+        return gtsops.group(feat, idx)
+    return group_around(widen(xyz), xyz if new_xyz is None else new_xyz, feat, idx)
 
 
 def knn_query_and_group(
@@ -79,7 +80,7 @@ def interpolation(
     """Features at `new_xyz`, by inverse distance from the `k` nearest of `xyz`."""
     index, sq_distance = _search(k, xyz, offset, new_xyz, new_offset)
     check_rows("feat", feat, xyz)
-    feat = widen(feat)
+    feat = widen(as_float(feat))
     weights = inverse_distance_weights(sq_distance.sqrt()).to(feat.dtype)
     return gtsops.neighbor_reduce(feat, index, "sum", weights)
 

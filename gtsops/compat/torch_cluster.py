@@ -29,8 +29,9 @@ def knn(
     `batch_size` is not needed.
     """
     # Older PyG passes batch_size only if this docstring names it.
-    index = torch.ops.gtsops._packed_knn(x, y, batch_x, batch_y, "batch", k, cosine, True)
-    edges: Tensor = torch.ops.gtsops._list_edges(index, False)
+    edges: Tensor = torch.ops.gtsops._knn_edges(
+        x, y, batch_x, batch_y, "batch", k, cosine, True, False
+    )
     return edges
 
 
@@ -45,8 +46,9 @@ def knn_graph(
     batch_size: int | None = None,
 ) -> Tensor:
     """Edges to each point from its `k` nearest, as `(2, E)`."""
-    index = torch.ops.gtsops._packed_knn(x, x, batch, batch, "batch", k, cosine, loop)
-    edges: Tensor = torch.ops.gtsops._list_edges(index, _neighbor_first(flow))
+    edges: Tensor = torch.ops.gtsops._knn_edges(
+        x, x, batch, batch, "batch", k, cosine, loop, _neighbor_first(flow)
+    )
     return edges
 
 
@@ -62,7 +64,7 @@ def radius(
     ignore_same_index: bool = False,
 ) -> Tensor:
     """The lowest rows of `x` strictly within `r` of each `y`: row 0 indexes `y`, and row 1 `x`."""
-    edges: Tensor = torch.ops.gtsops._packed_radius(
+    edges: Tensor = torch.ops.gtsops._radius_edges(
         x, y, batch_x, batch_y, "batch", r, max_num_neighbors, ignore_same_index, False
     )
     return edges
@@ -79,7 +81,7 @@ def radius_graph(
     batch_size: int | None = None,
 ) -> Tensor:
     """Edges to each point from the lowest rows strictly within `r` of it, as `(2, E)`."""
-    edges: Tensor = torch.ops.gtsops._packed_radius(
+    edges: Tensor = torch.ops.gtsops._radius_edges(
         x, x, batch, batch, "batch", r, max_num_neighbors, not loop, _neighbor_first(flow)
     )
     return edges

@@ -1,11 +1,13 @@
 """Both PointNet++ families: `ops` is pointnet2_ops, and `pure` is yanx27's pure-PyTorch one."""
 
+import copy
 import math
 
 import pytest
 import torch
 from compare import assert_close, assert_equal
-from ports import assert_port_matches
+from ports import assert_port_matches, run_module
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from gtsops.benchmarks.baselines.networks import plain_pointnet2, plain_pointnet2_pytorch
 from gtsops.benchmarks.baselines.networks.plain_grouping import balls, farthest, take
@@ -19,6 +21,31 @@ def on_a_line(device, *places):
 
 def normal(*shape):
     return torch.randn(shape, dtype=torch.float64)
+
+
+def unfused(layer):
+    """A copy with a hook on each convolution."""
+    layer = copy.deepcopy(layer)
+    for module in layer.modules():
+        if hasattr(module, "kernel_size"):
+            module.register_forward_hook(lambda *_: None)
+    return layer
+
+
+def relative_error(actual, expected):
+    return ((actual - expected).abs().mean() / expected.abs().mean()).item()
+
+
+class TF32(TorchDispatchMode):
+    """Rounds the factors of float32 products to 10 bits, as a GPU may."""
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        first = {"mm": 0, "bmm": 0, "convolution": 0, "addmm": 1}.get(operator._opname)
+        args = list(args)
+        if first is not None and args[first].dtype == torch.float32:
+            for at in (first, first + 1):
+                args[at] = ((args[at].view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
+        return operator(*args, **kwargs or {})
 
 
 def test_sampling(device):
@@ -225,6 +252,61 @@ def test_layers_in_half_precision(device, autocast):
     assert_close(actual, expected)
     actual.sum().backward()
     assert down.mlps[0][0].weight.grad.abs().sum() > 0
+
+
+def test_tf32_does_not_blur_small_balls_in_a_large_scene(device):
+    xyz = device((70 * torch.rand(1, 16, 1, 3) + 0.1 * torch.rand(1, 16, 32, 3)).flatten(1, 2))
+    layer = device(ops.PointnetSAModule([0, 32, 32], 16, 0.1, 16))
+    expected = layer(xyz)[1]
+    with TF32():
+        assert 0 < relative_error(layer(xyz)[1], expected) < 2e-3
+
+
+def test_a_bfloat16_layer_is_as_accurate_fused_as_unfused(device):
+    xyz = device(2 * torch.rand(2, 2048, 3) - 1).bfloat16()
+    layer = device(ops.PointnetSAModule([0, 32, 32], 64, 0.15, 8)).bfloat16()
+    expected = copy.deepcopy(layer).float()(xyz.float())[1]
+    fused, plain = (relative_error(m(xyz)[1], expected) for m in (layer, unfused(layer)))
+    assert fused < 1.25 * plain
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf])
+@pytest.mark.parametrize("row", [0, 5])
+def test_a_bad_point_reaches_no_gradient(device, row, bad):
+    xyz, features, fine = normal(2, 3, 12), normal(2, 4, 12), normal(2, 3, 20)
+    xyz[0, :, row] = features[0, :, row] = fine[1, :, row] = bad
+    for layer, inputs in [
+        (ops.PointnetSAModule([0, 8, 8], 8, 0.9, 4), (xyz.mT,)),
+        (ops.PointnetSAModule([4, 8], 14, 0.9, 4), (xyz.mT, features)),
+        (pure.PointNetSetAbstractionMsg(7, [1.5], [4], 4, [[6, 5]]), (xyz, features)),
+        (ops.PointnetFPModule([4, 8], bn=False), (fine.mT, xyz.mT, None, features)),
+        (pure.PointNetFeaturePropagation(6, [8]), (fine, xyz, normal(2, 2, 20), features)),
+    ]:
+        layer, inputs = device(layer.double()), [device(x) for x in inputs]
+        actual, expected = (run_module(m, *inputs) for m in (layer, unfused(layer)))
+        assert all(gradient.isfinite().all() for gradient in actual["gradients"].values())
+        torch.testing.assert_close(actual, expected)
+
+
+def test_spare_slots_repeat_the_first_finite_point(device):
+    xyz, far = on_a_line(device, math.nan, math.inf, 0, 3), on_a_line(device, 9)
+    assert ops.furthest_point_sample(xyz, 4).tolist() == [[2, 3, 2, 2]]
+    assert set(pure.farthest_point_sample(xyz, 4)[0].tolist()) == {2, 3}
+    assert ops.ball_query(1, 2, xyz, far).tolist() == [[[2, 2]]]
+    assert ops.three_nn(far, xyz)[1].tolist() == [[[3, 2, 2]]]
+    assert ops.furthest_point_sample(xyz[:, :2], 2).tolist() == [[0, 0]]
+
+
+def test_layers_take_integer_features(device):
+    xyz, labels = device(torch.rand(2, 3, 9)), device(torch.randint(9, (2, 1, 9)))
+    down = device(pure.PointNetSetAbstraction(4, 0.5, 3, 4, [5], False))
+    up = device(pure.PointNetFeaturePropagation(2, [4]))
+
+    def results(features):
+        torch.manual_seed(0)
+        return [down(xyz, features)[1], up(xyz, xyz / 2, features, features)]
+
+    assert_equal(results(labels), results(labels.float()))
 
 
 def test_bad_shapes_are_named():

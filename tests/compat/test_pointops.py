@@ -98,3 +98,20 @@ def test_batch_vectors(device):
     assert_equal(pointops.batch2offset(batch), ends(device, 2, 2, 3))
     with pytest.raises(ValueError, match="batch must be sorted"):
         pointops.batch2offset(batch.flip(0))
+
+
+def test_labels_give_float32(device):
+    xyz, labels, offset = (
+        device(torch.rand(4, 3)),
+        device(torch.randint(9, (4, 1))),
+        ends(device, 4),
+    )
+
+    def results(feat):
+        return [
+            pointops.knn_query_and_group(feat, xyz, offset, nsample=5)[0],
+            pointops.knn_query_and_group(feat, xyz, offset, nsample=5, with_xyz=True)[0],
+            pointops.interpolation(xyz, xyz / 2, feat, offset, offset),
+        ]
+
+    assert_equal(results(labels), results(labels.float()))

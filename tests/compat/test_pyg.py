@@ -203,3 +203,16 @@ def test_the_fused_layer_compiles_whole(device, compiler):
     layer = device(pyg.DynamicEdgeConv(gnn.MLP([6, 8], plain_last=False), 3))
     x, batch = ragged(device)
     torch.testing.assert_close(compiler(layer)(x, batch), layer(x, batch))
+
+
+def test_a_huge_k_means_the_whole_cloud(device):
+    layer, (x, batch) = device(pyg.DynamicEdgeConv(gnn.MLP([6, 6, 5]), 20)), ragged(device)
+    expected, layer.k = layer(x, batch), 2**40
+    torch.testing.assert_close(layer(x, batch), expected)
+
+
+@pytest.mark.parametrize("aggr", ["max", "mean"])
+def test_a_bad_point_reaches_no_gradient(device, aggr):
+    x, batch = ragged(device, dims=4)
+    x[5] = torch.nan
+    assert_port_matches(device, *twin_layers(gnn.MLP([8, 6, 5]), aggr=aggr), x.double(), batch)

@@ -188,3 +188,12 @@ def test_half_precision_is_computed_in_float32(device):
 def test_bad_arguments_are_named(options, message):
     with pytest.raises((ValueError, RuntimeError), match=message):
         chamfer_distance(**{"x": torch.rand(2, 4, 3), "y": torch.rand(2, 4, 3)} | options)
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.uint8, torch.bool])
+def test_knn_gather_keeps_labels_exact(device, dtype):
+    labels = device(torch.arange(6).view(2, 3, 1) + 2**60 + 1).to(dtype)
+    idx, lengths = device(torch.tensor([[[2, 0]], [[0, 0]]])), device(torch.tensor([3, 1]))
+    expected = labels.flatten()[[2, 0, 3, 3]]
+    expected[3] = 0
+    assert_equal(knn_gather(labels, idx, lengths), expected.view(2, 1, 2, 1))

@@ -7,6 +7,7 @@ import pytest
 import torch
 from compare import assert_equal
 
+import gtsops
 from gtsops.compat import torch_cluster as adapter
 
 SIZES_X, SIZES_Y = [9, 0, 30, 2, 0], [4, 3, 11, 0, 5]
@@ -174,6 +175,55 @@ def test_fps_with_fewer_points_than_samples_stays_in_each_cloud(device):
     x = device(torch.tensor([0.0, 1, 5, 6]))
     index = adapter.fps(x, device(batch_of([2, 2])), 1.5, random_start=False)
     assert index.tolist() == [0, 1, 0, 2, 3, 2]
+
+
+def test_fps_repeats_the_first_finite_point(device):
+    x = device(torch.tensor([math.nan, 0, 1, math.inf, 5, math.nan]))
+    index = adapter.fps(x, device(batch_of([3, 2, 1])), 1.0, random_start=False)
+    assert index.tolist() == [1, 2, 1, 4, 4, 5]
+
+
+@pytest.mark.parametrize("cap", [129, 200, 2**40])
+def test_large_caps_on_uneven_clouds(device, cap):
+    batch_x, batch_y = batch_of([9, 0, 260, 2, 40, 12]), batch_of([4, 3, 50, 0, 5, 2])
+    x, y = (torch.rand(len(batch), 1).double() ** 3 for batch in (batch_x, batch_y))
+    across, within = distances(x, y, batch_x, batch_y), distances(x, x, batch_x, batch_x)
+    x, y, batch_x, batch_y = map(device, (x, y, batch_x, batch_y))
+    assert_equal(adapter.knn(x, y, cap, batch_x, batch_y), nearest_edges(across, cap))
+    for loop in (True, False):
+        if not loop:
+            across.fill_diagonal_(math.inf), within.fill_diagonal_(math.inf)
+        assert_equal(adapter.knn_graph(x, cap, batch_x, loop).flip(0), nearest_edges(within, cap))
+        for r in (0.1, 0.9):
+            edges = adapter.radius(x, y, r, batch_x, batch_y, cap, ignore_same_index=not loop)
+            assert_equal(edges, lowest_edges(across, r, cap))
+            edges = adapter.radius_graph(x, r, batch_x, loop, cap)
+            assert_equal(edges.flip(0), lowest_edges(within, r, cap))
+
+
+@pytest.mark.parametrize("cap", [2000, 2**31])
+def test_memory_follows_the_edges_and_not_the_cap_or_the_fullest_row(monkeypatch, cap):
+    slots = []
+
+    def counting(search):
+        def counted(*arguments, **options):
+            found = search(*arguments, **options)
+            slots.append(found.index.numel())
+            return found
+
+        return counted
+
+    for name in ("knn", "radius_neighbors"):
+        monkeypatch.setattr(gtsops, name, counting(getattr(gtsops, name)))
+    x = torch.cat((torch.rand(300, 3) / 1000, torch.rand(6000, 3)))
+    for call in [
+        lambda: adapter.radius_graph(x, 0.01, max_num_neighbors=cap),
+        lambda: adapter.knn_graph(x, cap, batch_of([300] + [3] * 2000)),
+        lambda: adapter.knn_graph(x[:100], cap),
+    ]:
+        slots.clear()
+        edges = call()
+        assert 0 < max(slots) <= 4 * edges.shape[1]
 
 
 def test_the_random_start_follows_the_seed(device):

@@ -83,6 +83,23 @@ def test_distances_that_overflow_still_give_an_average(device):
     assert not results["grad_query"].any()
 
 
+@pytest.mark.parametrize(
+    ("places", "expected"),
+    [
+        ([9e18, 1.8e19, 4.5e18], 10),
+        ([2.2e-19, 4.4e-19, 1.1e-19], 10),
+        ([4e19, 8e19, 2e19], 3),
+        ([4e19, 8e19, 1e19], 12),
+        ([1e-23, 2e-23, 5e-24], 3),
+    ],
+    ids=["largest", "smallest", "all overflow", "some overflow", "underflow"],
+)
+def test_the_documented_range_of_float32(device, places, expected):
+    features, points = device(torch.tensor([[6.0], [0], [12]])), device(torch.tensor(places))
+    out = interpolate(features, points[:, None], points.new_zeros(1, 1), 2)
+    assert out.item() == pytest.approx(expected)
+
+
 @each_form
 def test_an_empty_cloud_on_one_side_or_fewer_points_than_k(device, form):
     sizes = [(0, 4), (6, 0), (2, 5), (9, 7)]

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 import gtsops
 from gtsops._arguments import check_integers, widen
-from gtsops.compat._pointnet import fill_balls, sample_centres
+from gtsops.compat._pointnet import fill_balls, first_finite, sample_centres
 from gtsops.compat._shapes import check_layout
 
 
@@ -44,7 +44,7 @@ def three_nn(unknown: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     """The distances and indices, `(B, N, 3)`, of the three `known` nearest each `unknown`."""
     check_layout("(B, N, 3)", unknown=unknown, known=known)
     index, sq_distance = gtsops.knn(known.detach(), 3, unknown.detach())
-    return sq_distance.sqrt(), index.clamp(min=0).int()
+    return sq_distance.sqrt(), index.where(index >= 0, first_finite(known)[..., None]).int()
 
 
 def three_interpolate(features: Tensor, idx: Tensor, weight: Tensor) -> Tensor:

@@ -47,8 +47,7 @@ def knn(
     cosine: bool = False,
     num_workers: int = 1,
 ) -> Tensor:
-    index = torch.ops.gtsops._packed_knn(x, y, ptr_x, ptr_y, "ptr", k, cosine, True)
-    edges: Tensor = torch.ops.gtsops._list_edges(index, False)
+    edges: Tensor = torch.ops.gtsops._knn_edges(x, y, ptr_x, ptr_y, "ptr", k, cosine, True, False)
     return edges
 
 
@@ -62,7 +61,7 @@ def radius(
     num_workers: int = 1,
     ignore_same_index: bool = False,
 ) -> Tensor:
-    edges: Tensor = torch.ops.gtsops._packed_radius(
+    edges: Tensor = torch.ops.gtsops._radius_edges(
         x, y, ptr_x, ptr_y, "ptr", r, max_num_neighbors, ignore_same_index, False
     )
     return edges

@@ -54,13 +54,14 @@ class DynamicEdgeConv(torch_nn.Module):
         sources, targets = x if isinstance(x, tuple) else (x, x)
         batches = batch if isinstance(batch, tuple) else (batch, batch)
         check_layout("(N, C)", x=sources, targets=targets)
-        index = packed_knn(sources, targets, *batches, "batch", self.k, False, True)
+        k = min(self.k, sources.shape[0])
+        index = packed_knn(sources, targets, *batches, "batch", k)
         layers = fusable_layers(self.nn, self._views)
         if layers and self.aggr == "max" and sources is targets:
             return edge_conv(sources, index, layers, centre_first=True)
 
         valid = index >= 0
-        centres = targets[:, None].expand(-1, self.k, -1)
+        centres = targets[:, None].expand(-1, k, -1)
         edges = torch.cat((centres, gtsops.group(sources, index) - centres), -1)
         places = valid.flatten().cumsum(0).view_as(index) * valid - 1
         return gtsops.neighbor_reduce(self.nn(edges[valid]), places, _REDUCTIONS[self.aggr])

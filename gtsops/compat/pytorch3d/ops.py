@@ -9,7 +9,7 @@ from torch import Tensor
 
 import gtsops
 from gtsops._batches import real_rows
-from gtsops.compat._pointnet import gather_rows
+from gtsops.compat._pointnet import gather_rows, group_any
 from gtsops.compat._shapes import check_layout
 
 __all__ = ["ball_query", "knn_gather", "knn_points", "sample_farthest_points"]
@@ -63,7 +63,7 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     check_layout("(N)", lengths=lengths)
     if lengths is not None or idx.shape[2] > x.shape[1]:
         idx = idx.where(_slots_in(x, lengths, idx.shape[2]), -1)
-    return gtsops.group(x, idx)
+    return group_any(x, idx)
 
 
 def ball_query(
