@@ -10,7 +10,7 @@ import gtsops
 from gtsops._arguments import widen
 from gtsops._linear import linear
 from gtsops.compat._shapes import check_layout, check_rows
-from gtsops.nn.edge_conv import _result_type, without_unused
+from gtsops.nn.edge_conv import result_type, without_unused
 from gtsops.nn.edge_mlp import is_linear, linear_parts, max_over_edges
 from gtsops.nn.edge_values import EdgeValues
 
@@ -117,7 +117,7 @@ def pool_balls(
         parts.append(F.linear(without_unused(points - origin, index), point_weight).to(wide))
     if features is not None:
         parts.append(linear(without_unused(features, index), feature_weight).to(wide))
-    edges = EdgeValues(sum(parts[1:], parts[0]), centre_part.to(wide), index, _result_type(weight))
+    edges = EdgeValues(sum(parts[1:], parts[0]), centre_part.to(wide), index, result_type(weight))
     return max_over_edges(edges, layers[1:], None, axes=4)
 
 

@@ -55,7 +55,7 @@ def edge_conv(
         torch._assert_async(within.all(), "index must hold points of each row's own cloud, or -1")
     features = without_unused(features, index, are_centres=True)
 
-    axes, dtype = _axes(layers), _result_type(features)
+    axes, dtype = _axes(layers), result_type(features)
     if not layers or not is_linear(layers[0]):
         centres = features[..., None, :].expand(*index.shape, -1)
         halves = group(features, index) - centres, centres
@@ -107,7 +107,7 @@ def edge_max(
     u = widen(without_unused(neighbor_part, index))
     if not _is_finite(centre_part):
         centre_part = zero_padding(centre_part, (index >= 0).any(-1, keepdim=True))
-    v, dtype = centre_part.to(u), _result_type(neighbor_part)
+    v, dtype = centre_part.to(u), result_type(neighbor_part)
     values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
     return _pool(values, index, layers, lengths, _axes(layers))
 
@@ -156,7 +156,7 @@ def _pool(
     return max_over_edges(values, layers, lengths, axes).squeeze(0)
 
 
-def _result_type(features: Tensor) -> torch.dtype:
+def result_type(features: Tensor) -> torch.dtype:
     device = features.device.type
     if torch.is_autocast_enabled(device) and features.dtype != torch.float64:
         return torch.get_autocast_dtype(device)
