@@ -21,6 +21,7 @@ class Data:
         readers: a function that reads each split that is not empty.
         category_names: for parts, of each "category".
         parts_of_category: for parts, the labels that each category's points can have.
+        holds_out_test: whether the test split is drawn here, and so changes with the files.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Data:
     readers: Readers = field(repr=False)
     category_names: Sequence[str] = ()
     parts_of_category: Sequence[Sequence[int]] = ()
+    holds_out_test: bool = False
     _read: dict[str, Items] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -1,12 +1,13 @@
 """The EdgeConv blocks of DGCNN, with the inputs and graphs of Srivastava and Sharma as options."""
 
+import operator
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
 import gtsops
-from gtsops.models.networks.blocks import LEAKY_RELU, check_choice
+from gtsops.models.networks.blocks import LEAKY_RELU, check_choice, check_switches
 from gtsops.nn import EdgeConv, LocalGeometryEncoder
 
 _DESCRIPTOR_K = 20
@@ -41,11 +42,14 @@ class Backbone(nn.Module):
         super().__init__()
         check_choice("graph", graph, ("knn", "log-polar"))
         check_choice("later_graphs", later_graphs, ("knn", "log-polar", "fixed"))
-        if k < 1:
+        check_switches(
+            descriptor=descriptor, alpha_beta=alpha_beta, shape_index=shape_index, encoder=encoder
+        )
+        if operator.index(k) < 1:
             raise ValueError(f"k must be positive; got {k}")
         self.k, self.graph, self.later_graphs, self.descriptor = k, graph, later_graphs, descriptor
         self.kept: Tensor
-        kept = torch.tensor([True] * 3 + [alpha_beta] * 2 + [shape_index])
+        kept = torch.tensor([True] * 3 + [alpha_beta] * 2 + [shape_index], dtype=torch.bool)
         self.register_buffer("kept", kept, persistent=False)
         self.encoder = LocalGeometryEncoder() if descriptor and encoder else nn.Identity()
 

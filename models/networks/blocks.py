@@ -78,6 +78,12 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
+def check_switches(**switches: object) -> None:
+    """Any text, a misspelt "off" included, would count as true."""
+    for name, value in switches.items():
+        check_choice(name, value, (True, False))
+
+
 def check_clouds(points: Tensor) -> None:
     check_tensor("points", points)
     if points.dim() != 3 or points.shape[-1] != 3 or points.shape[1] == 0:

@@ -7,7 +7,14 @@ from torch import Tensor, nn
 
 import gtsops
 from gtsops.models.networks.backbone import Backbone
-from gtsops.models.networks.blocks import LEAKY_RELU, MLP, Network, check_clouds, one_hot_categories
+from gtsops.models.networks.blocks import (
+    LEAKY_RELU,
+    MLP,
+    Network,
+    check_clouds,
+    check_switches,
+    one_hot_categories,
+)
 from gtsops.nn import EdgeConv
 from gtsops.nn.pooling import max_and_mean
 
@@ -73,6 +80,7 @@ class DGCNNPartSegmenter(Network):
         **options: Any,
     ) -> None:
         super().__init__()
+        check_switches(transform=transform)
         self.num_categories = num_categories
         self.backbone = Backbone(_SEGMENTER_BLOCKS, 0, **options)
         self.transform = SpatialTransform(self.backbone.k) if transform else nn.Identity()

@@ -17,6 +17,7 @@ from gtsops.models.networks.blocks import (
     Network,
     check_choice,
     check_clouds,
+    check_switches,
     initialize_he,
     one_hot_categories,
 )
@@ -70,6 +71,9 @@ class _GTSNetwork(Network):
         self.neighbors, self.arpe_neighbors = neighbors, arpe_neighbors or neighbors
         check_choice("neighbors", self.neighbors, _NEIGHBORS)
         check_choice("arpe_neighbors", self.arpe_neighbors, _NEIGHBORS)
+        check_switches(
+            mesh_branch=mesh_branch, main_branch=main_branch, topology_branch=topology_branch
+        )
         if not (mesh_branch or main_branch or topology_branch):
             raise ValueError("mesh_branch, main_branch and topology_branch cannot all be off")
         self.mesh = _mlp(3, mesh_widths) if mesh_branch else None

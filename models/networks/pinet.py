@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 import gtsops
@@ -43,6 +44,7 @@ class TopologyBranch(nn.Module):
             if vector == "image"
             else partial(gtsops.persistence_bspline_grid, extent=tuple(extent), size=size)
         )
+        self.draw(torch.zeros(1, 0, 2, device="cpu"))  # checks the options before any training
         layers: list[nn.Module] = []
         channels, padding = 1, int(size != _PAPER_SIZE)
         for width, kernel in _CONVOLUTIONS:

@@ -1,6 +1,7 @@
 """Scores a network on a split."""
 
 import operator
+import warnings
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
@@ -21,6 +22,7 @@ from gtsops.models.training.batches import (
 )
 from gtsops.models.training.checkpoint import Checkpoint, load_checkpoint
 from gtsops.models.training.metrics import UNLABELLED, Evaluation, Tally
+from gtsops.models.training.network_options import CUPS, lasting_name
 from gtsops.models.training.processes import Processes
 
 
@@ -55,12 +57,38 @@ def evaluate(
     check_batch_size(batch_size)
     processes = Processes.join(device)
     progress = progress and processes.is_first
-    dataset = open_matching_data(checkpoint, data, cache, data_options).split(split)
+    opened = open_matching_data(checkpoint, data, cache, data_options)
+    dataset = opened.split(split)
+    if (
+        split != "train"
+        and lasting_name(checkpoint.data if data is None else data) == checkpoint.data
+    ):
+        _warn_of_overlap(checkpoint, opened, split, data_options or {})
     if points is not None:
         dataset = Subsampled(dataset, points)
     model = checkpoint.build_network().to(processes.device)
     dataset = with_inputs(dataset, model, cache, progress)
     return score(model, dataset, checkpoint, processes, batch_size, workers, progress)
+
+
+def _warn_of_overlap(
+    checkpoint: Checkpoint, data: Data, split: str, options: Mapping[str, Any]
+) -> None:
+    """The data of training, if it is split anew, may be scored on what the network has seen."""
+    if checkpoint.data == CUPS:  # each split has cups of its own
+        return
+    changes = [
+        f"{name} is not that of training"
+        for name, value in options.items()
+        if value != checkpoint.data_options.get(name) and (name, split) != ("seed", "test")
+    ]
+    if data.holds_out_test and (size := len(data.split("train"))) != checkpoint.train_size:
+        changes.append(f"the training split has {size} items, and had {checkpoint.train_size}")
+    if changes:
+        warnings.warn(
+            f"the {split} split may hold data that the network trained on: {'; '.join(changes)}",
+            stacklevel=3,
+        )
 
 
 def open_matching_data(

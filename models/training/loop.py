@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,12 @@ class Loop:
     def __post_init__(self) -> None:
         self.progress &= self.processes.is_first
 
+    @cached_property
+    def validates(self) -> bool:
+        """The held-out tiles of a partly labelled scene may have no labels."""
+        held = self.data.split("validation") if "validation" in self.data.splits else ()
+        return any((item["label"] != UNLABELLED).any() for item in held)
+
     def epochs(self) -> Iterator[Checkpoint]:
         """Yields after each epoch. The checkpoint's tensors are the live ones: save it at once."""
         model = self.checkpoint.build_network().to(self.processes.device)
@@ -91,8 +98,7 @@ class Loop:
         choose_branches(model, stage.branches)
         splits = {
             name: with_inputs(self.data.split(name), model, self.cache, self.progress)
-            for name in ("train", "validation")
-            if name in self.data.splits
+            for name in (("train", "validation") if self.validates else ("train",))
         }
         optimizer = self.checkpoint.recipe.make_optimizer(model, stage)
         scaler = GradScaler(

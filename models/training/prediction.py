@@ -15,6 +15,7 @@ from gtsops.io import SUFFIXES, PointData, read_points, write_ply
 from gtsops.io.atomic import replacing
 from gtsops.io.point_data import Array
 from gtsops.models.data import collate
+from gtsops.models.data.layouts.files import files_under, is_point_file
 from gtsops.models.data.progress import tracked
 from gtsops.models.data.samples import Sample
 from gtsops.models.training import folders
@@ -81,7 +82,7 @@ def predict(
             try:
                 sample = Sample(str(path), partial(read_points, path))
                 points, labels, probability = sample.prepare(labeller)
-            except (ValueError, OSError) as error:
+            except (ValueError, OSError, ImportError) as error:
                 if on_error is None:
                     raise
                 on_error(error)
@@ -156,12 +157,7 @@ def _list_files(source: Path) -> list[tuple[Path, Path]]:
         raise FileNotFoundError(f"{source} does not exist")
     if not source.is_dir():
         return [(source, Path(source.name))]
-    found = sorted(path.relative_to(source) for path in source.rglob("*") if not path.is_dir())
-    files = [
-        (source / path, path)
-        for path in found
-        if path.suffix.lower() in SUFFIXES and not any(part[0] == "." for part in path.parts)
-    ]
+    files = [(p, p.relative_to(source)) for p in files_under(source) if is_point_file(p)]
     if not files:
         raise ValueError(f"{source} has no point files ({', '.join(SUFFIXES)})")
     return files

@@ -1,14 +1,16 @@
 """Starts and resumes training runs."""
 
 import json
+import operator
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from gtsops.models.data import open_dataset
@@ -21,6 +23,7 @@ from gtsops.models.training.network_options import (
     CUPS,
     complete_options,
     default_network,
+    lasting_name,
     make_network,
 )
 from gtsops.models.training.processes import Processes
@@ -73,17 +76,18 @@ def train(
     """
     if precision not in PRECISIONS:
         raise ValueError(f"precision must be one of {', '.join(PRECISIONS)}; got {precision!r}")
+    seed = operator.index(seed)
     if not 0 <= seed < 2**64:
         raise ValueError(f"seed must be from 0 to 2**64 - 1; got {seed}")
     processes = Processes.join(device)
     if output is not None and Path(output).is_dir():  # now, and not after reading the data
         processes.on_first(lambda: folders.require_empty(Path(output)))
-    source = _lasting(data)
+    source = lasting_name(data)
     data_options = _plain(data_options)
     opened = open_dataset(source, cache=cache, **data_options)
     train_size = len(opened.split("train"))
 
-    network = network or default_network(source, opened.task)
+    network = str(network or default_network(source, opened.task))
     options = complete_options(source, opened, network, _plain(network_options))
     torch.manual_seed(seed)
     model = make_network(opened.task, network, options)
@@ -96,6 +100,7 @@ def train(
         recipe = recipe.with_epochs(epochs)
     if batch_size is not None:
         recipe = replace(recipe, batch_size=batch_size)
+    recipe = Recipe.from_dict(_plain(asdict(recipe)))
     clouds_per_process(recipe.batch_size, train_size, processes.count)
 
     checkpoint = Checkpoint(
@@ -111,7 +116,7 @@ def train(
         train_size=train_size,
         recipe=recipe,
         seed=seed,
-        precision=precision,
+        precision=str(precision),
         stage=None,
         weights=model.state_dict(),
         history=[],
@@ -147,7 +152,7 @@ def resume(
     with _holding(folder, processes):
         checkpoint = load_checkpoint(folder / LAST)
         if data is not None:
-            checkpoint = replace(checkpoint, data=_lasting(data))
+            checkpoint = replace(checkpoint, data=lasting_name(data))
         opened = open_matching_data(checkpoint, data, cache)
         train_size = len(opened.split("train"))
         if train_size != checkpoint.train_size:
@@ -166,8 +171,8 @@ def _finish(folder: Path, loop: Loop) -> Run:
     start = loop.checkpoint
     epochs = start.recipe.epochs
     say(f"Training {start.network} on {start.data} ({loop.processes.device}) in {folder}")
-    if "validation" not in loop.data.splits:
-        say("There is no validation data, so the last epoch counts as the best.")
+    if not loop.validates:
+        say("There is no labelled validation data, so the last epoch counts as the best.")
     if not can_plot():
         say("For curves, install matplotlib.")
     for checkpoint in loop.epochs():
@@ -198,14 +203,13 @@ def _holding(folder: Path, processes: Processes) -> Iterator[None]:
         yield
 
 
-def _lasting(data: Location) -> str:
-    """A name that holds from any working folder."""
-    return CUPS if data == CUPS else os.path.abspath(Path(data).expanduser())  # noqa: PTH100
-
-
 def _plain(options: Mapping[str, Any] | None) -> dict[str, Any]:
     """Anything else, a NumPy number say, would make a checkpoint that cannot be loaded."""
+
+    def convert(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
+
     try:
-        return dict(json.loads(json.dumps(dict(options or {}), default=os.fspath)))
+        return dict(json.loads(json.dumps(dict(options or {}), default=convert)))
     except TypeError as error:
         raise ValueError(f"options must be numbers, text, paths or lists; got {options}") from error

@@ -137,7 +137,7 @@ def test_bad_arguments(tmp_path):
         open_dataset(tmp_path, layout="nyu")
     with pytest.raises(ValueError, match="holds no data in the layout scannet"):
         open_dataset(tmp_path, layout="scannet")
-    with pytest.raises(ValueError, match="takes num_points, seed, and not test_area"):
+    with pytest.raises(ValueError, match="takes num_points, seed, train_cups, and not test_area"):
         open_dataset("cups", test_area=5)
 
 

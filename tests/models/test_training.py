@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from gtsops.cli import app
 from gtsops.io import read_points, write_ply
 from gtsops.io.atomic import replacing
-from gtsops.models import PINet, evaluate, load_checkpoint, predict, resume, train
+from gtsops.models import PINet, Recipe, Stage, evaluate, load_checkpoint, predict, resume, train
 from gtsops.models.training import folders, run_files
 
 
@@ -195,6 +195,15 @@ def test_a_run_overwrites_nothing(root, command, tmp_path, monkeypatch):
         ("train {0}/classes --set depth=3", "depth"),
         ("train {0}/classes --set fusion", "KEY=VALUE"),
         ("train {0}/classes --set num_classes=3", "comes from the data"),
+        ("train {0}/classes --set topology_branch=of", "must be one of True, False"),
+        ("train {0}/parts --network dgcnn --set transform=flase", "must be one of True, False"),
+        ("train {0}/classes --network geomgcn --set encoder=n", "must be one of True, False"),
+        ("train {0}/classes --network dgcnn --set k=2.5", "cannot be built"),
+        ("train {0}/classes --set extent=1,2,3", "extent must be two"),
+        ("train {0}/classes --set sigma=wide", "cannot be built"),
+        ("train {0}/classes --data-option num_points=1k", "must be a whole number"),
+        ("train {0}/scenes --data-option block_width=2m", "must be a number"),
+        ("train {0}/scenes --data-option colors=of", "must be true or false"),
         ("train {0}/classes --recipe long", "paper or short"),
         ("train {0}/classes --precision half", "bfloat16"),
         ("train --resume absent", "no run to resume"),
@@ -248,6 +257,49 @@ def test_a_bad_file_does_not_stop_a_folder(root, command, tmp_path):
     assert result.exit_code == 1
     for line in ("bad.xyz: the file is empty", "deep/a.npy.ply: ball", "deep/a.xyz.ply: ring"):
         assert line in result.output
+
+
+def test_a_folder_is_searched_as_a_data_set_is(root, tmp_path, monkeypatch):
+    source = tmp_path / "in"
+    source.mkdir()
+    (source / "loop").symlink_to(source)
+    (source / "linked").symlink_to(root / "scenes/test")
+    shutil.copy(root / "scenes/test/scene.ply", source / "license_plate.ply")
+    for name in ("README.txt", "LICENSE.txt", "classes.txt", "a.las"):
+        (source / name).write_text("no points")
+    monkeypatch.setitem(sys.modules, "laspy", None)
+    errors = []
+    found = predict(root / "scenes-run", source, tmp_path / "out", on_error=errors.append)
+    assert [prediction.source.name for prediction in found] == ["license_plate.ply", "scene.ply"]
+    assert [type(error) for error in errors] == [ImportError]
+
+
+def test_numpy_settings_give_checkpoints_that_open(root, tmp_path):
+    recipe = Recipe((Stage(np.int64(1), np.float64(1e-3)),), weight_decay=np.float32(0))
+    options = SMALL | {"batch_size": np.int64(4), "network_options": {"extent": np.ones(2)}}
+    network, seed = np.str_("pinet"), np.int64(3)
+    train(root / "classes", network=network, recipe=recipe, seed=seed, output=tmp_path, **options)
+    assert load_checkpoint(tmp_path / "last.pt").seed == 3
+
+
+def test_validation_data_without_labels_does_not_end_a_run(root, tmp_path):
+    scene = write_scenes(tmp_path / "data") / "validation/scene.ply"
+    write_ply(scene, read_points(scene).points, labels=np.full(501, -1))
+    run = train(tmp_path / "data", recipe="short", epochs=1, output=tmp_path / "run", **SMALL)
+    assert run.best["validation"] == {}
+
+
+@pytest.mark.filterwarnings("error")
+def test_scoring_a_split_that_was_drawn_anew_warns(root, tmp_path):
+    for name in ("ball", "ring"):
+        shutil.copytree(root / "classes" / name / "train", tmp_path / "data" / name)
+    run = train(tmp_path / "data", network="pinet", epochs=1, output=tmp_path / "run", **SMALL)
+    evaluate(run.folder, data_options={"seed": 1, "num_points": 48})
+    with pytest.warns(UserWarning, match="trained on: seed is not that of training"):
+        evaluate(run.folder, split="validation", data_options={"seed": 1})
+    shutil.copy(root / "classes/ball/test/0.npy", tmp_path / "data/ball/new.npy")
+    with pytest.warns(UserWarning, match="has 15 items, and had 14"):
+        evaluate(run.folder)
 
 
 def version_1():

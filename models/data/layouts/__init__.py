@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,14 @@ _PUBLISHERS_MARKS: dict[str, Callable[[Path], object]] = {
     "paris-lille": paris_lille.street_scans,
 }
 
+# By an option's annotation.
+_OPTION_KINDS: dict[object, tuple[type, str]] = {
+    bool: (Integral, "true or false"),
+    int: (Integral, "a whole number"),
+    int | None: (Integral, "a whole number"),
+    float: (Real, "a number"),
+}
+
 
 def open_dataset(
     source: str | os.PathLike[str],
@@ -73,11 +82,12 @@ def open_dataset(
             raise FileNotFoundError(f'{source} is neither a file, nor a folder, nor "cups"')
         if layout is None:
             layout, root = _recognise(root)
-        if layout not in LAYOUTS:
+        if layout not in tuple(LAYOUTS):
             raise ValueError(f"layout must be one of {', '.join(LAYOUTS)}, got {layout!r}")
         opener, arguments = LAYOUTS[layout], [root]
 
-    accepted = inspect.signature(opener).parameters.keys() - {"root"}
+    parameters = inspect.signature(opener).parameters
+    accepted = parameters.keys() - {"root"}
     options |= {"num_points": num_points, "cache": cache if "cache" in accepted else None}
     options = {name: value for name, value in options.items() if value is not None}
     if unknown := sorted(options.keys() - accepted):
@@ -85,7 +95,12 @@ def open_dataset(
             f"{source} has the layout {layout}, which takes {', '.join(sorted(accepted))}, "
             f"and not {', '.join(unknown)}"
         )
-    data = opener(*arguments, seed=seed, **options)
+    options["seed"] = seed
+    for name, value in options.items():
+        kind, description = _OPTION_KINDS.get(parameters[name].annotation, (object, ""))
+        if not isinstance(value, kind):
+            raise ValueError(f"{name} must be {description}, got {value!r}")
+    data = opener(*arguments, **options)
     if not data.splits:
         raise ValueError(f"{source} holds no data in the layout {layout}")
     return data

@@ -17,6 +17,7 @@ from gtsops.models.data.layouts.files import (
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.shapes import SHAPE_POINTS, shape_readers
+from gtsops.models.data.splits import UNSPLIT
 
 
 def class_of(root: Path, path: Path) -> str | None:
@@ -44,6 +45,5 @@ def open_class_folders(
     # Arrays are read as quickly as a cache of them would be.
     is_parsed = any(path.suffix.lower() != ".npy" for path in classes)
     shapes = Cache(cache, f"shapes-{num_points}-1") if is_parsed else None
-    return Data(
-        root.name, preprocessing, class_names, shape_readers(splits, preprocessing, seed, shapes)
-    )
+    readers = shape_readers(splits, preprocessing, seed, shapes)
+    return Data(root.name, preprocessing, class_names, readers, holds_out_test=UNSPLIT in splits)

@@ -1,5 +1,6 @@
 """Finding a layout's files."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +11,7 @@ from gtsops.io.parsing import content_lines, read_text
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.splits import UNSPLIT
 
+CLASSES_FILE = "classes.txt"
 SPLIT_FOLDERS = {
     "train": "train",
     "training": "train",
@@ -27,14 +29,17 @@ def visible(folder: Path) -> list[Path]:
     return sorted(entries, key=lambda path: path.name)
 
 
-def files_under(folder: Path) -> list[Path]:
+def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> list[Path]:
     """Unlike `Path.rglob`, this follows links, of which data sets are often put together."""
-    return [f for path in visible(folder) for f in (files_under(path) if path.is_dir() else [path])]
+    if (real := folder.resolve()) in _above:  # a loop would list each file many times
+        return []
+    above = (*_above, real)
+    return [f for p in visible(folder) for f in (files_under(p, above) if p.is_dir() else [p])]
 
 
 def is_point_file(path: Path) -> bool:
-    is_notice = path.name.lower().startswith(("readme", "license", "licence"))
-    return path.suffix.lower() in SUFFIXES and not is_notice
+    is_notice = re.fullmatch(r"(readme.*|licen[cs]es?)\.txt", path.name.lower())
+    return path.suffix.lower() in SUFFIXES and not is_notice and path.name != CLASSES_FILE
 
 
 def read_list(path: Path) -> list[str]:

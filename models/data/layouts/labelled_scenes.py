@@ -11,21 +11,27 @@ from gtsops.io import read_points
 from gtsops.models.data.data import Data
 from gtsops.models.data.labels import Classes, read_classes
 from gtsops.models.data.layouts import kitti
-from gtsops.models.data.layouts.files import files_under, is_point_file, split_of, warn_unused
+from gtsops.models.data.layouts.files import (
+    CLASSES_FILE,
+    files_under,
+    is_point_file,
+    split_of,
+    warn_unused,
+)
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.progress import tracked
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.scenes import SCENE_POINTS, scene_readers
+from gtsops.models.data.splits import UNSPLIT
 
 # The formats in which labels are declared, and not guessed from an unnamed column.
 SCAN_SUFFIXES = (".bin", ".las", ".laz", ".pcd", ".ply")
-CLASSES_FILE = "classes.txt"
 
 
 def scene_files(root: Path) -> list[Path]:
     if root.is_file():
         return [root]
-    files = [p for p in files_under(root) if is_point_file(p) and p.name != CLASSES_FILE]
+    files = [p for p in files_under(root) if is_point_file(p)]
     # KITTI keeps poses, calibrations and voxel grids beside its sweeps.
     return [path for path in files if path.parent.name == "velodyne"] or files
 
@@ -54,7 +60,8 @@ def open_labelled_scenes(
     preprocessing = Preprocessing(
         "scenes", num_points, block_width=block_width, colors=colors and all_have_colors
     )
-    return Data(root.name, preprocessing, classes.names, scene_readers(splits, preprocessing, seed))
+    readers = scene_readers(splits, preprocessing, seed)
+    return Data(root.name, preprocessing, classes.names, readers, holds_out_test=UNSPLIT in splits)
 
 
 def _survey(root: Path, files: Sequence[Path]) -> tuple[list[Path], set[int], bool]:

@@ -16,6 +16,7 @@ from gtsops.models.data.layouts.files import read_list, split_by_lists, visible,
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.shapes import shape_readers
+from gtsops.models.data.splits import UNSPLIT
 
 PART_POINTS = 2048
 
@@ -66,7 +67,7 @@ def part_data(splits: Mapping[str, Sequence[Sample]], num_points: int, seed: int
     names = [f"{name} {part + 1}" for name, count in CATEGORIES.values() for part in range(count)]
     preprocessing = Preprocessing("parts", num_points)
     readers = shape_readers(splits, preprocessing, seed)
-    return Data("ShapeNet part", preprocessing, names, readers, _NAMES, _PARTS)
+    return Data("ShapeNet part", preprocessing, names, readers, _NAMES, _PARTS, UNSPLIT in splits)
 
 
 def with_parts(points: Array, parts: Array, category: int) -> PointData:
