@@ -1,6 +1,6 @@
 """The `gtsops` command. Each subcommand imports what it needs, so that help is quick."""
 
-import os
+import ctypes
 
 import typer
 
@@ -18,12 +18,18 @@ app = typer.Typer(
 )
 
 
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
 @app.callback()
-def _use_huge_pages(context: typer.Context) -> None:
-    # Faulting in a network's tensors by small pages takes up to a quarter of a step on a CPU. The
-    # benchmarks keep torch's default, as users' own programs do.
-    if context.invoked_subcommand != "bench":
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+def _keep_freed_memory(context: typer.Context) -> None:
+    # Every step would otherwise get its large tensors from the system afresh, which takes a third
+    # of its time on a CPU. The benchmarks keep the default, as users' own programs do.
+    if context.invoked_subcommand in ("train", "evaluate", "predict"):
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 for command in (bench, info, train, evaluate, predict):
