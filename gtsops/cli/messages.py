@@ -17,6 +17,6 @@ def blaming(option: str | None = None) -> Iterator[None]:
     """Report bad input on one plain line, where a long path stays whole."""
     try:
         yield
-    except (ValueError, OSError, FloatingPointError) as error:
+    except (ValueError, OSError, ImportError, FloatingPointError) as error:
         warn(f"Error: {option}: {error}" if option else f"Error: {error}")
         raise typer.Exit(_USAGE_ERROR) from error

@@ -21,6 +21,9 @@ _TILE_VALUES = 1 << 21
 
 def first_maxima(features: Tensor) -> tuple[Tensor, Tensor]:
     """As `features.max(1)`. On a CPU, pooling a channels-last image is many times faster."""
+    if not features.is_cpu:
+        most, where = features.max(1)
+        return most, where
     image = features[:, :, None].permute(0, 3, 1, 2)
     most, where = F.adaptive_max_pool2d(image, 1, return_indices=True)
     return most.flatten(1), where.flatten(1)
