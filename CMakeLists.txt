@@ -51,7 +51,8 @@ function(add_cpu_level level)
 endfunction()
 
 add_cpu_level(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# The plain emulator never runs a CPU kernel.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND (GTSOPS_SANITIZE OR NOT GTSOPS_EMULATOR))
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
   add_cpu_level(avx2 ${avx2})
   add_cpu_level(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)

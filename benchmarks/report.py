@@ -43,8 +43,8 @@ def print_case(console: Console, result: CaseResult) -> None:
 
 def print_summary(console: Console, results: Sequence[CaseResult]) -> None:
     console.print("\ngtsops, and its speed-up over the fastest of each kind", style="bold")
-    table = _table(Column("case"), "ms", "peak MiB", "PyTorch", "rival")
-    table.add_column("")
+    table = _table(Column("case", no_wrap=True), "ms", "peak MiB", "PyTorch", "rival")
+    table.add_column("", overflow="fold")
     for result in results:
         ours = next(m for m in result.measurements if m.kind is Kind.OURS)
         rival = result.best(Kind.RIVAL)

@@ -75,7 +75,7 @@ class Backbone(nn.Module):
         return search(points.detach(), self.k).index
 
     def _describe(self, points: Tensor) -> Tensor:
+        descriptor = gtsops.local_geometry(points, gtsops.knn(points.detach(), _DESCRIPTOR_K).index)
         # On a nearly flat patch the shape index has a huge gradient, which would swamp a transform.
-        fixed = points.detach()
-        shape = gtsops.local_geometry(fixed, gtsops.knn(fixed, _DESCRIPTOR_K).index)[..., 3:]
+        shape = torch.cat((descriptor[..., 3:8], descriptor[..., 8:].detach()), -1)
         return torch.cat((points, shape * self.kept), -1)

@@ -352,9 +352,9 @@ for points, dimension in ((circles[0], 1), (circles, 1), (torch.rand(100_000, 40
 """
 
 
-def test_ctrl_c_stops_a_long_call():
+def test_ctrl_c_stops_a_long_call(tmp_path):
     command = [sys.executable, "-c", LONG_CALLS]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as child:
         try:
             for delay in (1.5, 0.3, 0.5):
                 assert child.stdout.readline() == "started\n"
