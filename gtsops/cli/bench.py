@@ -30,7 +30,7 @@ def bench(
         ),
     ] = None,
     every: Annotated[
-        bool, typer.Option("--all", help="Run every case, which takes about ten minutes.")
+        bool, typer.Option("--all", help="Run every case, which takes several minutes.")
     ] = False,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPU, if any")

@@ -76,6 +76,6 @@ class Backbone(nn.Module):
 
     def _describe(self, points: Tensor) -> Tensor:
         descriptor = gtsops.local_geometry(points, gtsops.knn(points.detach(), _DESCRIPTOR_K).index)
-        # On a nearly flat patch the shape index has a huge gradient, which would swamp a transform.
+        # On a nearly flat patch the shape index has a huge gradient, which could swamp a transform.
         shape = torch.cat((descriptor[..., 3:8], descriptor[..., 8:].detach()), -1)
         return torch.cat((points, shape * self.kept), -1)
