@@ -161,7 +161,7 @@ def propagate(
         rows = coarse if weight is None else linear(without_unused(coarse, index), weight)
         return gtsops.neighbor_reduce(rows, index, "sum", weights)
 
-    as_image = bool(layers) and isinstance(layers[0], nn.Conv2d)
+    as_image = len(layers) > 0 and isinstance(layers[0], nn.Conv2d)
     order = slice(None, None, -1 if skip_first else 1)
     if layers and is_linear(layers[0]):
         weight, bias = linear_parts(layers[0])

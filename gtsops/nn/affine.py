@@ -40,10 +40,12 @@ class Affine(NamedTuple):
         shift = torch.zeros_like(scale)
         return Affine(mean, scale, shift if norm.bias is None else shift + norm.bias)
 
-    def apply(self, values: Tensor, clouds: slice = slice(None)) -> Tensor:
-        """To `(B, ..., C)`, which holds these `clouds`."""
+    def apply(self, values: Tensor, clouds: slice | None = None) -> Tensor:
+        """To `(B, ..., C)`, which holds these `clouds`, or else all."""
         if self.mean.dim() > 1 or values.numel() == 0:
-            mean, scale, shift = (x[clouds] if x.dim() > 1 else x for x in self)
+            mean, scale, shift = (
+                x[clouds] if clouds is not None and x.dim() > 1 else x for x in self
+            )
             rows = values.flatten(1, -2)
             return torch.addcmul(shift, rows - mean, scale).view_as(values).to(values.dtype)
         # torch's frozen batch norm is one pass each way. Its mean takes no gradient, so that goes
