@@ -1,5 +1,6 @@
 """The values on a graph's edges, kept as a recipe and computed a tile at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -80,9 +81,8 @@ class EdgeValues:
         values = _CPU_TILE_VALUES if self.u.is_cpu else _GPU_TILE_VALUES
         # Each tile makes a gradient for all of its clouds' points, so it is no smaller than they.
         edges = max(values // max(self.widest, self.u.shape[-1]), self.u.shape[1], k)
-        return max(round(edges / (centres * k)), 1), -(
-            -centres // max(round(centres * k / edges), 1)
-        )
+        tiles_a_cloud = max(round(centres * k / edges), 1)
+        return max(round(edges / (centres * k)), 1), math.ceil(centres / tiles_a_cloud)
 
 
 def _split(tensors: Sequence[Tensor | None], size: int, dim: int) -> list[tuple[Tensor, ...]]:

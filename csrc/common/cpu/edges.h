@@ -66,10 +66,8 @@ struct EdgeTask {
   GTSOPS_INLINE void for_each_edge(const View<const int64_t>& index, Visit visit) const {
     for (int64_t query = queries.start; query < queries.start + queries.size; ++query) {
       for (int64_t edge = query * index.width; edge < (query + 1) * index.width; ++edge) {
-        if (index.data[edge] == -1) continue;
-        const int64_t point = cloud.row_of(index.data[edge]);
-        if (point < 0) refuse_index(index.data[edge], query);
-        visit(query, edge, point);
+        const int64_t point = listed_row(cloud, index.data[edge], query);
+        if (point >= 0) visit(query, edge, point);
       }
     }
   }

@@ -34,9 +34,9 @@ class PerGroup {
   }
 
   // Of a loop over this many items in all. Long tasks keep threads to different groups.
-  int64_t grain(int64_t items, int64_t least = 1) const {
+  int64_t grain(int64_t items) const {
     constexpr int kTasksPerThread = 4;
-    return std::max(least, groups_ > 1 ? ceil_div(items, threads_ * kTasksPerThread) : 1);
+    return std::max<int64_t>(1, groups_ > 1 ? ceil_div(items, threads_ * kTasksPerThread) : 1);
   }
 
  private:
