@@ -44,5 +44,5 @@ CaseTable: TypeAlias = dict[str, Callable[[Inputs], Case]]
 
 
 def describe_shape(shape: Sequence[int]) -> str:
-    """`32 x 1,024` for a batch of points, (B, N, D)."""
-    return f"{shape[0]:,} x {shape[1]:,}"
+    """`32 x 1,024` for a batch of points, (B, N, D), with D too unless it is 3."""
+    return f"{shape[0]:,} x {shape[1]:,}" + (f" in {shape[2]}-D" if shape[2] != 3 else "")

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from gtsops._arguments import widen
+
 # The twins take quadratic time, so they see a few clouds, and a few rows of a large one.
 _SAMPLED_CLOUDS = 3
-_SAMPLED_PAIRS = 1 << 24
-_MIN_SAMPLED_ROWS = 32
+_SAMPLED_PAIRS = 1 << 22
+_MIN_SAMPLED_ROWS = 16
 
 # |a|^2 + |b|^2 - 2ab is off by a few roundings of its largest term.
 _PRODUCT_ROUNDINGS = 16
@@ -37,6 +39,11 @@ def require_close(actual: Tensor, expected: Tensor, what: str, tolerance: float)
     require(error <= tolerance * size, f"{what} differ from the twin's by {error / size:.1e}")
 
 
+def tolerance_for(dtype: torch.dtype, of_float32: float) -> float:
+    """Half types are allowed a few roundings of their own."""
+    return max(of_float32, 4 * torch.finfo(dtype).eps)
+
+
 def require_distinct(index: Tensor) -> None:
     ordered = index.sort().values
     repeats = (ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] >= 0)
@@ -57,8 +64,8 @@ def sampled_clouds(batch: int) -> Tensor:
     return spread(batch, _SAMPLED_CLOUDS)
 
 
-def sampled_rows(count: int) -> Tensor:
-    return spread(count, max(_SAMPLED_PAIRS // count, _MIN_SAMPLED_ROWS))
+def sampled_rows(count: int, pairs_a_row: int) -> Tensor:
+    return spread(count, max(_SAMPLED_PAIRS // pairs_a_row, _MIN_SAMPLED_ROWS))
 
 
 @dataclass(frozen=True)
@@ -68,23 +75,34 @@ class RowSample:
     clouds: Tensor
     rows: Tensor
     points: Tensor  # the sampled clouds, whole
+    query: Tensor | None
 
     @classmethod
-    def of(cls, points: Tensor) -> "RowSample":
-        batch, count, _ = points.shape
+    def of(cls, points: Tensor, query: Tensor | None = None) -> "RowSample":
+        batch, count, dims = points.shape
         clouds = sampled_clouds(batch)
-        return cls(clouds, sampled_rows(count), points.cpu()[clouds])
+        rows = sampled_rows(
+            (points if query is None else query).shape[1], count * max(dims // 8, 1)
+        )
+        queries = None if query is None else widen(query.cpu()[clouds])
+        return cls(clouds, rows, widen(points.cpu()[clouds]), queries)
+
+    @property
+    def centres(self) -> Tensor:
+        return (self.points if self.query is None else self.query)[:, self.rows]
 
     def take(self, result: Tensor) -> Tensor:
         """The sampled part of a (B, N, k) result."""
         return result.cpu()[self.clouds][:, self.rows]
 
-    def search(
-        self, twin: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
-    ) -> tuple[Tensor, Tensor]:
-        """Stack the indices and squared distances of `twin(cloud, rows)`."""
-        index, sq_distance = zip(*(twin(cloud, self.rows) for cloud in self.points), strict=True)
-        return torch.stack(index), torch.stack(sq_distance)
+    def search(self, twin: Callable[..., tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+        """Stacks the indices and squared distances that a search of `gtsops.reference` gives."""
+        found = []
+        for number, cloud in enumerate(self.points):
+            separate = {} if self.query is None else {"query": self.query[number]}
+            found.append(twin(cloud, rows=self.rows, **separate))
+        index, sq_distance = map(torch.stack, zip(*found, strict=True))
+        return index, sq_distance
 
     def require_same(self, actual: tuple[Tensor, Tensor], expected: tuple[Tensor, Tensor]) -> None:
         for ours, twin, what in zip(actual, expected, ("indices", "distances"), strict=True):

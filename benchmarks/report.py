@@ -1,6 +1,7 @@
 """Prints results as tables that fit 80 columns."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +11,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gtsops.benchmarks.case import Kind
-from gtsops.benchmarks.results import CaseResult, Measurement, Status
+from gtsops.benchmarks.measurements import CaseResult, Measurement, Status
 
 _NOTHING = "-"
 # On an idle machine, a median is well within this factor of the fastest sample.
 _UNSTEADY = 1.5
+_WORST_SHOWN = 10
 
 
 def print_environment(console: Console, environment: dict[str, Any]) -> None:
@@ -32,9 +34,7 @@ def print_case(console: Console, result: CaseResult) -> None:
     for m in result.measurements:
         table.add_row(_label(m, result), *_time_and_memory(m), _format_ratio(result.ratio(m)))
     console.print(table)
-    for m in result.measurements:
-        if m.problem:
-            console.print(f"{m.name}: {m.problem}", style="red")
+    _print_problems(console, result)
     if any(m.samples and m.seconds > _UNSTEADY * min(m.samples) for m in result.measurements):
         console.print("These times are unsteady; is the machine busy?", style="yellow")
     for note in result.notes:
@@ -56,6 +56,34 @@ def print_summary(console: Console, results: Sequence[CaseResult]) -> None:
             _label(rival, result) if rival else "",
         )
     console.print(table)
+
+
+def print_sweep_line(console: Console, result: CaseResult) -> None:
+    other = result.fastest_other
+    time, _ = _time_and_memory(next(m for m in result.measurements if m.kind is Kind.OURS))
+    lead = _format_ratio(result.ratio(other))
+    line = f"{result.name:<26} {time!s:>7} ms {lead:>7} {_label(other, result) if other else ''}"
+    console.print(line, soft_wrap=True)
+    _print_problems(console, result)
+
+
+def print_sweep_summary(console: Console, results: Sequence[CaseResult]) -> None:
+    leads = [(lead, r) for r in results if (lead := r.ratio(r.fastest_other))]
+    if not leads:
+        return
+    mean = statistics.geometric_mean(lead for lead, _ in leads)
+    console.print(f"\nGeometric mean of {len(leads)} speed-ups: {mean:.2f}x", style="bold")
+    console.print("The smallest:")
+    for _, result in sorted(leads, key=lambda entry: entry[0])[:_WORST_SHOWN]:
+        print_sweep_line(console, result)
+    for note in sorted({n for r in results for n in r.notes if n.startswith("Not installed")}):
+        console.print(note, style="dim")
+
+
+def _print_problems(console: Console, result: CaseResult) -> None:
+    for m in result.measurements:
+        if m.problem:
+            console.print(f"{m.name}: {m.problem}", style="red")
 
 
 def _table(first: Column, *figures: str) -> Table:

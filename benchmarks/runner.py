@@ -7,15 +7,19 @@ import torch
 
 from gtsops.benchmarks.case import Case
 from gtsops.benchmarks.checks import Mismatch
+from gtsops.benchmarks.measurements import CaseResult, Measurement, Status
 from gtsops.benchmarks.memory import peak_bytes
-from gtsops.benchmarks.results import CaseResult, Measurement, Status
 from gtsops.benchmarks.timing import sample_times
 
 # Contenders take turns, so that a busy spell on the machine falls on all of them.
 _ROUNDS = 3
+# One round is enough for a slow contender that is this many times behind another of its kind.
+_OUT_OF_THE_RUNNING = 2
 
 
-def run_case(name: str, case: Case, device: torch.device, seconds: float) -> CaseResult:
+def run_case(
+    name: str, case: Case, device: torch.device, seconds: float, *, memory: bool = True
+) -> CaseResult:
     """Each contender with a right result is timed for about `seconds`, or once a round."""
     entries = []
     for contender in case.contenders:
@@ -26,16 +30,24 @@ def run_case(name: str, case: Case, device: torch.device, seconds: float) -> Cas
             with full_precision():
                 contender.check(contender.run())
             # The second call: the first also pays for loading code and starting threads.
-            measurement.peak_bytes = peak_bytes(contender.run, place)
-
-    for _ in range(_ROUNDS):
-        for contender, place, measurement in entries:
-            if measurement.status is Status.OK:
-                with _recording_problems(measurement):
-                    measurement.samples += sample_times(contender.run, place, seconds / _ROUNDS)
+            if memory:
+                measurement.peak_bytes = peak_bytes(contender.run, place)
 
     measurements = [measurement for _, _, measurement in entries]
-    return CaseResult(name, case.title, case.source, list(case.notes), measurements)
+    result = CaseResult(name, case.title, case.source, list(case.notes), measurements)
+    for _ in range(_ROUNDS):
+        for contender, place, measurement in entries:
+            if measurement.status is Status.OK and not _is_settled(measurement, result, seconds):
+                with _recording_problems(measurement):
+                    measurement.samples += sample_times(contender.run, place, seconds / _ROUNDS)
+    return result
+
+
+def _is_settled(measurement: Measurement, result: CaseResult, seconds: float) -> bool:
+    best = result.best(measurement.kind)
+    if best is None or not measurement.samples:
+        return False
+    return measurement.seconds > max(seconds, _OUT_OF_THE_RUNNING * best.seconds)
 
 
 @contextmanager

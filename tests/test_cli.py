@@ -8,7 +8,8 @@ import torch
 from typer.testing import CliRunner
 
 import gtsops
-from gtsops.benchmarks.cases import CASES, select_cases
+from gtsops.benchmarks.cases import CASES, HEADLINES
+from gtsops.benchmarks.wide import CASES as WIDE_CASES
 from gtsops.cli import app
 
 
@@ -29,12 +30,22 @@ def test_bench_checks_prints_and_saves_every_case(run, tmp_path):
     assert figures["versions"]["torch"] == torch.__version__
     assert figures["hardware"]["cpu"]
     assert [case["name"] for case in figures["cases"]] == list(CASES)
-    assert set(select_cases([])) < set(CASES)
+    assert set(HEADLINES) < set(CASES)
     for case in figures["cases"]:
         assert f"{case['name']}: " in result.output
         if any(c["kind"] == "pytorch" for c in case["contenders"]):
             assert case["speedup"]["pytorch"] > 0
         assert [c["problem"] for c in case["contenders"] if c["status"] != "ok"] == []
+
+
+def test_the_wide_suite_checks_every_case(run, tmp_path):
+    result = run("bench --suite wide --tiny --threads 1 --seed 3 --json figures.json")
+    assert result.exit_code == 0, result.output
+    cases = json.loads((tmp_path / "figures.json").read_text())["cases"]
+    assert [case["name"] for case in cases] == list(WIDE_CASES)
+    assert f"Geometric mean of {len(cases)} speed-ups" in result.output
+    plain = [c for case in cases for c in case["contenders"] if c["kind"] == "pytorch"]
+    assert [c["problem"] for c in plain if c["status"] != "ok"] == []
 
 
 def spoil_neighbors(result):
@@ -86,6 +97,8 @@ def test_bench_names_its_inputs(run):
     ("options", "message"),
     [
         ("--only nothing", "the cases are knn-small"),
+        ("--suite narrow", "expected main or wide"),
+        ("--suite wide --data empty.xyz", "generates all its inputs"),
         ("--device tpu", "expected cpu, cuda"),
         ("--device cuda:99", "cuda:99 is not there"),
         ("--data absent.ply", "absent.ply"),

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from gtsops.benchmarks.baselines.knn import tile_pairs
+from gtsops.benchmarks.baselines.knn import tiles
 
 _GROUP = 32
 
@@ -13,13 +13,22 @@ _GROUP = 32
 def chamfer(x: Tensor, y: Tensor, *, two_level: bool) -> Tensor:
     """The mean squared distance to the nearest point of the other cloud, summed over both ways."""
 
-    def one_way(source: Tensor, target: Tensor) -> Tensor:
-        clouds = max(tile_pairs(x.device) // (x.shape[1] * y.shape[1]), 1)
-        tiles = zip(source.detach().split(clouds), target.detach().split(clouds), strict=True)
-        index = torch.cat([_nearest(*tile, two_level) for tile in tiles])
+    def matches(source: Tensor, target: Tensor) -> Tensor:
+        index = source.new_empty((*source.shape[:2], 1), dtype=torch.int64)
+        for clouds, rows in tiles(source, target.shape[1]):
+            index[clouds, rows] = _nearest(source[clouds, rows], target[clouds], two_level)
+        return index
+
+    with torch.no_grad():
+        found = matches(x, y), matches(y, x)
+    return loss_of_matches(x, y, *found)
+
+
+def loss_of_matches(x: Tensor, y: Tensor, for_x: Tensor, for_y: Tensor) -> Tensor:
+    def one_way(source: Tensor, target: Tensor, index: Tensor) -> Tensor:
         return (source - target.gather(1, index.expand_as(source))).square().sum(-1).mean()
 
-    return one_way(x, y) + one_way(y, x)
+    return one_way(x, y, for_x) + one_way(y, x, for_y)
 
 
 def _nearest(source: Tensor, target: Tensor, two_level: bool) -> Tensor:

@@ -27,7 +27,7 @@ def nearest(points: Tensor, query: Tensor, k: int, *, two_level: bool) -> Tensor
     of the k best groups, which must hold the k nearest. That is far less work for topk.
     """
     count = points.shape[1]
-    group = round(math.sqrt(count / k)) if two_level else 1
+    group = max(round(math.sqrt(count / k)), 1) if two_level else 1
     padding = -count % group
     # |q|^2 is the same along a row, so it cannot change the order.
     norms = torch.nn.functional.pad(points.square().sum(-1), (0, padding), value=math.inf)
@@ -37,6 +37,11 @@ def nearest(points: Tensor, query: Tensor, k: int, *, two_level: bool) -> Tensor
         scores = torch.baddbmm(norms[clouds, None], query[clouds, rows], columns[clouds], alpha=-2)
         index[clouds, rows] = _smallest(scores, k, group)
     return index
+
+
+def nearest_by_cdist(points: Tensor, query: Tensor, k: int) -> Tensor:
+    """The usual form, whose two calls are the quickest on a small job."""
+    return torch.cdist(query, points).topk(k, largest=False).indices
 
 
 def tiles(query: Tensor, count: int) -> Iterator[tuple[slice, slice]]:

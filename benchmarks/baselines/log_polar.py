@@ -15,8 +15,8 @@ _WALK_ARRAYS = 8
 
 
 def log_polar_neighbors(points: Tensor, k: int, theta: float, lam: float) -> Tensor:
-    """(B, N, 3) points to (B, N, k) indices, with no limit on the depth of the walk."""
-    batch, count, _ = points.shape
+    """(B, N, D) points to (B, N, k) indices, with no limit on the depth of the walk."""
+    batch, count, dims = points.shape
     coordinates = points.flatten(0, 1).T.contiguous()
     index = points.new_empty((batch * count, k), dtype=torch.int64)
     unfinished = points.new_ones((batch, count), dtype=torch.bool)
@@ -26,8 +26,8 @@ def log_polar_neighbors(points: Tensor, k: int, theta: float, lam: float) -> Ten
         step = max(tile_pairs(points.device) // (_WALK_ARRAYS * depth), 1)
         for rows, near in zip(centres.split(step), candidates.split(step), strict=True):
             near = near.T.contiguous()
-            flat = (near + rows // count * count).view(1, -1).expand(3, -1)
-            offsets = coordinates.gather(1, flat).view(3, depth, -1) - coordinates[:, None, rows]
+            flat = (near + rows // count * count).view(1, -1).expand(dims, -1)
+            offsets = coordinates.gather(1, flat).view(dims, depth, -1) - coordinates[:, None, rows]
             index[rows] = _walk(offsets, near, k, theta, lam).T
         if depth == count:
             break
@@ -55,7 +55,7 @@ def _clouds_per_search(points: Tensor) -> int:
 
 
 def _walk(offsets: Tensor, near: Tensor, k: int, theta: float, lam: float) -> Tensor:
-    """Take k of the (3, depth, centres) offsets; each pick clears what it blocks in one step."""
+    """Take k of the (D, depth, centres) offsets; each pick clears what it blocks in one step."""
     depth = len(near)
     length = offsets.square().sum(0).sqrt_()
     unit = offsets.div_(length).nan_to_num_()
@@ -67,10 +67,11 @@ def _walk(offsets: Tensor, near: Tensor, k: int, theta: float, lam: float) -> Te
         tops.append(priority.amax(0, keepdim=True))
         place = (depth - tops[-1]).long().clamp_(max=depth - 1)
         places.append(place)
-        pick = unit.gather(1, place.expand(3, 1, -1))
+        pick = unit.gather(1, place.expand(len(unit), 1, -1))
         rest = slice(slot, None)  # each slot has closed at least one candidate
         torch.mul(unit[0, rest], pick[0], out=aside[rest])
-        aside[rest].addcmul_(unit[1, rest], pick[1]).addcmul_(unit[2, rest], pick[2])
+        for axis in range(1, len(unit)):
+            aside[rest].addcmul_(unit[axis, rest], pick[axis])
         torch.ge(length[rest], lam * length.gather(0, place), out=beyond[rest])
         priority[rest].mul_(aside[rest].le_(math.cos(theta)).clamp_(min=beyond[rest]))
     return near.gather(0, torch.cat(places)).masked_fill_(torch.cat(tops) == 0, -1)

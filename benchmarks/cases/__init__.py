@@ -1,7 +1,5 @@
 """Every case by name. A module here holds one operator's cases and their checks."""
 
-from collections.abc import Sequence
-
 from gtsops.benchmarks.case import CaseTable
 from gtsops.benchmarks.cases import (
     aggregation,
@@ -41,7 +39,6 @@ CASES: CaseTable = {
     **ported.CASES,
 }
 
-
 # What runs by default, in about a minute.
 HEADLINES = (
     "knn-small",
@@ -58,13 +55,3 @@ HEADLINES = (
     "edgeconv-one",
     "rips",
 )
-
-
-def select_cases(prefixes: Sequence[str]) -> list[str]:
-    """The names that start with one of `prefixes`; the headlines if there are none."""
-    for prefix in prefixes:
-        if not any(name.startswith(prefix) for name in CASES):
-            raise ValueError(f"no case starts with {prefix!r}; the cases are {', '.join(CASES)}")
-    if not prefixes:
-        return list(HEADLINES)
-    return [name for name in CASES if name.startswith(tuple(prefixes))]

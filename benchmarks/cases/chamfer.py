@@ -1,16 +1,18 @@
 """The Chamfer loss and its gradients, through the PyTorch3D adapter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gtsops.benchmarks.baselines.chamfer import chamfer
-from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
+from gtsops.benchmarks import rivals
+from gtsops.benchmarks.baselines.chamfer import chamfer, loss_of_matches
+from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind
+from gtsops.benchmarks.cases.knn import TOO_MANY_PAIRS, can_score_all_pairs, describe_search
 from gtsops.benchmarks.checks import require_close
-from gtsops.benchmarks.inputs import Inputs
+from gtsops.benchmarks.inputs import Clouds
 from gtsops.compat.pytorch3d import chamfer_distance
 
 _NOISE = 0.05
@@ -25,26 +27,41 @@ def _step(loss_of: Callable[[Tensor, Tensor], Any], x: Tensor, y: Tensor) -> tup
     return loss.detach(), torch.autograd.grad(loss, x)[0]
 
 
-def _case(inputs: Inputs) -> Case:
-    target, source = inputs.small_clouds
-    guess = target + _NOISE * inputs.random(*target.shape, seed=0)
-    exact = _step(partial(chamfer, two_level=True), guess.cpu().double(), target.cpu().double())
+def _by_searches(searches: Sequence[rivals.RivalSearch], x: Tensor, y: Tensor) -> Tensor:
+    return loss_of_matches(x, y, *(each.to_index(each.run()).to(x.device) for each in searches))
+
+
+def loss(clouds: Clouds, query: Tensor | None = None) -> Case:
+    """The gradient goes to `query`, which by default is a noisy copy of the clouds."""
+    target, source = clouds
+    guess = target + _NOISE * clouds.random(*target.shape, seed=0) if query is None else query
+    ways = (target, guess), (guess, target)
+    wide = [(points.cpu().double(), others.cpu().double()) for points, others in ways]
+    by_scipy = [rivals.knn_searches(points, 1, others)[0]["SciPy"] for points, others in wide]
+    exact = _step(partial(_by_searches, by_scipy), *wide[1])
 
     def check(result: tuple[Tensor, Tensor]) -> None:
         require_close(result[0], exact[0], "losses", _LOSS_TOLERANCE)
         require_close(result[1], exact[1], "gradients", _GRADIENT_TOLERANCE)
 
     forms: list[tuple[str, Kind, Callable[[Tensor, Tensor], Any]]] = [
-        ("gtsops", Kind.OURS, lambda x, y: chamfer_distance(x, y)[0]),
-        ("matmul + min", Kind.PYTORCH, partial(chamfer, two_level=False)),
-        ("matmul + two-level min", Kind.PYTORCH, partial(chamfer, two_level=True)),
+        ("gtsops", Kind.OURS, lambda x, y: chamfer_distance(x, y)[0])
     ]
+    (there, notes), (back, _) = (rivals.knn_searches(points, 1, others) for points, others in ways)
+    if can_score_all_pairs(target, guess):
+        forms.append(("matmul + min", Kind.PYTORCH, partial(chamfer, two_level=False)))
+        forms.append(("matmul + two-level min", Kind.PYTORCH, partial(chamfer, two_level=True)))
+    else:
+        notes.append(TOO_MANY_PAIRS)
+    forms += [(n, Kind.RIVAL, partial(_by_searches, (there[n], back[n]))) for n in there]
     contenders = [
         Contender(name, kind, partial(_step, form, guess, target), check)
         for name, kind, form in forms
     ]
-    title = f"Chamfer loss, forward and backward, {describe_shape(target.shape)}"
-    return Case(title, source, contenders, [f"Against a copy with noise of deviation {_NOISE}."])
+    if query is None:
+        notes.append(f"Against a copy with noise of deviation {_NOISE}.")
+    title = f"Chamfer loss, forward and backward, {describe_search(target, query)}"
+    return Case(title, source, contenders, notes)
 
 
-CASES: CaseTable = {"chamfer": _case}
+CASES: CaseTable = {"chamfer": lambda inputs: loss(inputs.small_clouds)}

@@ -1,72 +1,96 @@
-"""EdgeConv in training, forward and backward, on a given graph."""
+"""EdgeConv on a given graph."""
 
 import copy
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 import gtsops
+from gtsops._arguments import widen
 from gtsops.benchmarks.baselines import edge_conv as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
-from gtsops.benchmarks.checks import require_close
-from gtsops.benchmarks.inputs import Inputs
+from gtsops.benchmarks.checks import require_close, tolerance_for
+from gtsops.benchmarks.inputs import Clouds, Inputs
 from gtsops.nn import EdgeConv
 from gtsops.nn.edge_conv import edge_conv
 
 Forward = Callable[[nn.Sequential, Tensor, Tensor], Tensor]
 
-_CHANNELS, _K = 64, 20
+_COMPILED = "reordered, compiled"
 _OUTPUT_TOLERANCE = 1e-4
 # Rounding moves the odd maximum to another edge, and each move changes a gradient outright.
 _GRADIENT_TOLERANCE = 1e-2
+_MIXED_GRADIENT_TOLERANCE = 0.25
 
 
 def _fused(block: nn.Sequential, features: Tensor, index: Tensor) -> Tensor:
     return edge_conv(features, index, block)
 
 
-def _case(inputs: Inputs, widths: Sequence[int], reordered: bool) -> Case:
-    points, source = inputs.small_clouds
-    index = gtsops.knn(points, _K).index
-    features = inputs.random(*points.shape[:2], _CHANNELS, seed=0).requires_grad_()
-    gradient = inputs.random(*points.shape[:2], widths[-1], seed=1)
+def layer(
+    clouds: Clouds,
+    widths: Sequence[int],
+    k: int = 20,
+    forms: Sequence[str] = ("reordered",),
+    training: bool = True,
+) -> Case:
+    """`widths` starts with the input's. Clouds of a half type ask for autocast to it."""
+    points, source = clouds
+    index = gtsops.knn(points, k).index
+    features = widen(clouds.random(*points.shape[:2], widths[0], seed=0)).requires_grad_(training)
+    gradient = clouds.random(*points.shape[:2], widths[-1], seed=1)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        block = nn.Sequential(*EdgeConv(_CHANNELS, widths).children()).to(inputs.device)
+        block = nn.Sequential(*EdgeConv(widths[0], widths[1:]).children())
+    block.to(features).train(training).requires_grad_(training)
+    is_mixed = points.dtype != features.dtype
 
-    def step(forward: Forward, own: nn.Sequential) -> tuple[Tensor, ...]:
-        out = forward(own, features, index)
+    def step(forward: Forward, own: nn.Sequential, mixed: bool = is_mixed) -> tuple[Tensor, ...]:
+        with torch.autocast(points.device.type, points.dtype) if mixed else nullcontext():
+            out = forward(own, features, index)
+        if not training:
+            return (out,)
         return out.detach(), *torch.autograd.grad(out, [features, *own.parameters()], gradient)
 
-    expected = [result.cpu().double() for result in step(baseline.reordered, copy.deepcopy(block))]
+    twin = step(baseline.reordered, copy.deepcopy(block), mixed=False)
+    expected = [result.cpu().double() for result in twin]
 
     def check(results: Sequence[Tensor]) -> None:
-        require_close(results[0], expected[0], "outputs", _OUTPUT_TOLERANCE)
+        tolerance = tolerance_for(points.dtype, _OUTPUT_TOLERANCE)
+        require_close(results[0], expected[0], "outputs", tolerance)
+        tolerance = _MIXED_GRADIENT_TOLERANCE if is_mixed else _GRADIENT_TOLERANCE
         for result, right in zip(results[1:], expected[1:], strict=True):
-            require_close(result, right, "gradients", _GRADIENT_TOLERANCE)
+            require_close(result, right, "gradients", tolerance)
 
-    forms: dict[str, Forward] = {"gtsops": _fused, "PyTorch as in DGCNN": baseline.dgcnn}
-    if reordered:
-        forms["PyTorch reordered"] = baseline.reordered
-    if reordered and inputs.sizes.seconds > 0:  # Compiling takes too long for a quick check.
-        forms["PyTorch reordered, compiled"] = torch.compile(baseline.reordered)
+    plain: dict[str, Forward] = {"as in DGCNN": baseline.dgcnn, "reordered": baseline.reordered}
+    if _COMPILED in forms:
+        plain[_COMPILED] = torch.compile(baseline.reordered)
     contenders = [
-        Contender(
-            name,
-            Kind.OURS if form is _fused else Kind.PYTORCH,
-            partial(step, form, copy.deepcopy(block)),
-            check,
-        )
-        for name, form in forms.items()
+        Contender(name, kind, partial(step, form, copy.deepcopy(block)), check)
+        for name, kind, form in [
+            ("gtsops", Kind.OURS, _fused),
+            *((f"PyTorch {name}", Kind.PYTORCH, plain[name]) for name in forms),
+        ]
     ]
-    size = f"{describe_shape(points.shape)}, k {_K}, {' -> '.join(map(str, (_CHANNELS, *widths)))}"
-    return Case(f"EdgeConv forward and backward, {size}", source, contenders)
+    size = f"{describe_shape(points.shape)}, k {k}, {' -> '.join(map(str, widths))}"
+    passes = "forward and backward" if training else "inference"
+    return Case(f"EdgeConv {passes}, {size}", source, contenders)
+
+
+def every_form(inputs: Inputs) -> list[str]:
+    """Compiling takes too long for a quick check."""
+    return ["as in DGCNN", "reordered", *([] if inputs.sizes.is_tiny else [_COMPILED])]
 
 
 CASES: CaseTable = {
-    "edgeconv-one": lambda inputs: _case(inputs, [128], reordered=False),
-    "edgeconv-reordered": lambda inputs: _case(inputs, [128], reordered=True),
-    "edgeconv-two": lambda inputs: _case(inputs, [64, 64], reordered=True),
+    "edgeconv-one": lambda inputs: layer(inputs.small_clouds, [64, 128], forms=["as in DGCNN"]),
+    "edgeconv-reordered": lambda inputs: layer(
+        inputs.small_clouds, [64, 128], forms=every_form(inputs)
+    ),
+    "edgeconv-two": lambda inputs: layer(
+        inputs.small_clouds, [64, 64, 64], forms=every_form(inputs)
+    ),
 }

@@ -16,21 +16,22 @@ from gtsops import reference
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import sampling as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
-from gtsops.benchmarks.checks import require, require_distinct, require_equal, sampled_clouds
+from gtsops.benchmarks.checks import require, require_equal, sampled_clouds
 from gtsops.benchmarks.inputs import Clouds, Inputs
 
 # The twin's work for each cloud, in distances. It checks as many of the first picks as that allows.
 _TWIN_PAIRS = 1 << 23
 _MAX_CPU_PAIRS = 1 << 28
 _LARGE_POINTS = 100_000
+_MOST_FPSAMPLE_AXES = 8
 
 
 def require_covering(points: Tensor, count: int, index: Any) -> None:
     """From any start, no point is farther from the picks than any two picks are apart."""
     index = index.cpu() if isinstance(index, Tensor) else torch.from_numpy(np.stack(index))
     index = index.long().view(len(points), count) % points.shape[1]
-    require_distinct(index)
     for number in sampled_clouds(len(points)):
+        # A rival may repeat a pick, but only once it has picked every distinct point.
         cloud = points[number].cpu().double().numpy()
         picks = cKDTree(cloud[index[number].numpy()])
         spacing = picks.query(picks.data, 2)[0][:, 1].min()
@@ -64,7 +65,8 @@ def _torch_cluster(points: Tensor, count: int) -> Callable[[], Any]:
     return partial(fps, *rivals.pack(points), ratio, random_start=False, batch_size=len(points))
 
 
-def _case(clouds: Clouds, count: int) -> Case:
+def sampling(clouds: Clouds, count: int) -> Case:
+    count = min(count, clouds.points.shape[1])
     points, sampled = clouds.points, sampled_clouds(len(clouds.points))
     checked = min(count, _TWIN_PAIRS // points.shape[1])
     twin = reference.farthest_points(points.cpu()[sampled], checked)
@@ -76,7 +78,9 @@ def _case(clouds: Clouds, count: int) -> Case:
 
     ours = partial(gtsops.farthest_points, points, count)
     contenders = [Contender("gtsops", Kind.OURS, ours, check)]
-    makers = {"torch-quickfps": _quickfps, "fpsample": _fpsample}
+    makers = {"torch-quickfps": _quickfps}
+    if points.shape[-1] <= _MOST_FPSAMPLE_AXES:
+        makers["fpsample"] = _fpsample
     if points.is_cuda:
         makers["torch-cluster"] = _torch_cluster
     runs, notes = rivals.load({name: partial(make, points, count) for name, make in makers.items()})
@@ -94,13 +98,13 @@ def _case(clouds: Clouds, count: int) -> Case:
 def _small(inputs: Inputs) -> Case:
     sizes = replace(inputs.sizes, clouds=2 * inputs.sizes.clouds)
     clouds = replace(inputs, sizes=sizes).dense_clouds
-    return _case(clouds, clouds.points.shape[1] // 2)
+    return sampling(clouds, clouds.points.shape[1] // 2)
 
 
 def _large(inputs: Inputs) -> Case:
     points, source = inputs.large_cloud
     points = points[:, :_LARGE_POINTS]
-    return _case(Clouds(points, source), points.shape[1] // 4)
+    return sampling(Clouds(points, source), points.shape[1] // 4)
 
 
 CASES: CaseTable = {"farthest-small": _small, "farthest-large": _large}

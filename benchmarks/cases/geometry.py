@@ -26,14 +26,14 @@ def _require_most(right: Tensor, what: str) -> None:
     require(share >= _LEAST_SHARE, f"only {share:.0%} of {what} are the twin's")
 
 
-def _normals_case(clouds: Clouds, k: int) -> Case:
+def normals(clouds: Clouds, k: int) -> Case:
     points = clouds.points
     chosen = sampled_clouds(len(points))
     few = points.cpu()[chosen]
     twin = reference.estimate_normals(few, gtsops.knn(few, k).index)
 
-    def check(normals: Tensor | list[Any]) -> None:
-        stacked = normals if isinstance(normals, Tensor) else torch.from_numpy(np.stack(normals))
+    def check(found: Tensor | list[Any]) -> None:
+        stacked = found if isinstance(found, Tensor) else torch.from_numpy(np.stack(found))
         cosines = (stacked.cpu()[chosen] * twin).sum(-1)
         _require_most(cosines.abs() > 1 - _TOLERANCE, "normals")
 
@@ -57,7 +57,7 @@ def _normals_case(clouds: Clouds, k: int) -> Case:
     return Case(title, clouds.source, contenders, notes)
 
 
-def _descriptor_case(clouds: Clouds, k: int) -> Case:
+def descriptors(clouds: Clouds, k: int) -> Case:
     points = clouds.points
     index, chosen = gtsops.knn(points, k).index, sampled_clouds(len(points))
     twin = reference.local_geometry(points.cpu()[chosen], index.cpu()[chosen])
@@ -77,7 +77,7 @@ def _descriptor_case(clouds: Clouds, k: int) -> Case:
     return Case(title, clouds.source, contenders)
 
 
-def _adaptive_case(clouds: Clouds, k: int, min_k: int = 6, eta: float = 0.32) -> Case:
+def adaptive(clouds: Clouds, k: int, min_k: int = 6, eta: float = 0.32) -> Case:
     points = clouds.points
     chosen = sampled_clouds(len(points))
     twin = reference.adaptive_neighbors(points.cpu()[chosen], k, min_k=min_k, eta=eta)
@@ -99,8 +99,8 @@ def _adaptive_case(clouds: Clouds, k: int, min_k: int = 6, eta: float = 0.32) ->
 
 
 CASES: CaseTable = {
-    "normals-small": lambda inputs: _normals_case(inputs.small_clouds, k=20),
-    "normals-large": lambda inputs: _normals_case(inputs.large_cloud, k=20),
-    "local-geometry": lambda inputs: _descriptor_case(inputs.small_clouds, k=20),
-    "adaptive": lambda inputs: _adaptive_case(inputs.small_clouds, k=16),
+    "normals-small": lambda inputs: normals(inputs.small_clouds, k=20),
+    "normals-large": lambda inputs: normals(inputs.large_cloud, k=20),
+    "local-geometry": lambda inputs: descriptors(inputs.small_clouds, k=20),
+    "adaptive": lambda inputs: adaptive(inputs.small_clouds, k=16),
 }

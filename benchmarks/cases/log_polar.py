@@ -1,6 +1,7 @@
 """Log-polar selection against PyTorch, and beside the rivals' plain KNN, an easier job."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -24,9 +25,7 @@ class LogPolarCheck:
     def __init__(self, points: Tensor, k: int) -> None:
         self._sample = RowSample.of(points)
         self._twin = self._sample.search(
-            lambda cloud, rows: reference.log_polar_neighbors(
-                cloud, k, theta=THETA, lam=LAM, rows=rows
-            )
+            partial(reference.log_polar_neighbors, k=k, theta=THETA, lam=LAM)
         )
 
     def exact(self, neighbors: tuple[Tensor, Tensor]) -> None:
@@ -64,12 +63,12 @@ def _require_valid_walk(points: Tensor, centre: Tensor, slots: Tensor) -> None:
     require((blocks(passed, _EDGE) & is_earlier).any(0), "an unblocked point was passed over")
 
 
-def _case(clouds: Clouds, k: int) -> Case:
+def selection(clouds: Clouds, k: int) -> Case:
     points = clouds.points
     check = LogPolarCheck(points, k)
     ours = partial(gtsops.log_polar_neighbors, points, k, theta=THETA, lam=LAM)
     contenders = [Contender("gtsops", Kind.OURS, ours, check.exact)]
-    others, notes = knn.rival_contenders(points, k, knn.KnnCheck(points, k), " plain KNN")
+    notes = []
     if knn.can_score_all_pairs(points):
         run = partial(baseline.log_polar_neighbors, points, k, THETA, LAM)
         contenders.append(
@@ -78,10 +77,18 @@ def _case(clouds: Clouds, k: int) -> Case:
     else:
         notes.append(knn.TOO_MANY_PAIRS)
     title = f"log-polar selection, {describe_shape(points.shape)}, k {k}"
-    return Case(title, clouds.source, contenders + others, notes)
+    return Case(title, clouds.source, contenders, notes)
+
+
+def beside_knn(clouds: Clouds, k: int) -> Case:
+    case = selection(clouds, k)
+    others, notes = knn.rival_contenders(
+        clouds.points, k, knn.KnnCheck(clouds.points, k), " plain KNN"
+    )
+    return replace(case, contenders=[*case.contenders, *others], notes=[*notes, *case.notes])
 
 
 CASES: CaseTable = {
-    "log-polar-small": lambda inputs: _case(inputs.small_clouds, k=20),
-    "log-polar-large": lambda inputs: _case(inputs.large_cloud, k=20),
+    "log-polar-small": lambda inputs: beside_knn(inputs.small_clouds, k=20),
+    "log-polar-large": lambda inputs: beside_knn(inputs.large_cloud, k=20),
 }

@@ -47,7 +47,7 @@ class MeshNeighborsCheck:
         return (neighbors - self._points[:, :, None]).square().sum(-1)
 
 
-def _case(clouds: Clouds, k: int) -> Case:
+def neighborhoods(clouds: Clouds, k: int) -> Case:
     points = clouds.points
     faces = gtsops.reconstruct_surface(points)
     check = MeshNeighborsCheck(points, faces, k)
@@ -61,4 +61,4 @@ def _case(clouds: Clouds, k: int) -> Case:
     return Case(title, clouds.source, contenders)
 
 
-CASES: CaseTable = {"mesh-neighbors": lambda inputs: _case(inputs.small_clouds, k=16)}
+CASES: CaseTable = {"mesh-neighbors": lambda inputs: neighborhoods(inputs.small_clouds, k=16)}

@@ -40,7 +40,7 @@ def _diagrams(points: Tensor) -> list[Tensor]:
     return list(gtsops.persistence_diagram(points))
 
 
-def _diagram_case(clouds: Clouds, batch: int, stride: int, names: Sequence[str]) -> Case:
+def rips(clouds: Clouds, batch: int, stride: int, names: Sequence[str]) -> Case:
     points = clouds.points[spread(len(clouds.points), batch), ::stride]
     arrays = points.cpu().numpy()
     libraries, notes = rivals.load({name: baseline.RIVALS[name] for name in names})
@@ -98,9 +98,9 @@ def _vector_case(
 
 
 CASES: CaseTable = {
-    "rips": lambda inputs: _diagram_case(inputs.small_clouds, 8, 1, ["redzed-tda"]),
+    "rips": lambda inputs: rips(inputs.small_clouds, 8, 1, ["redzed-tda"]),
     # GUDHI and Ripser would take half a minute over the case above.
-    "rips-small": lambda inputs: _diagram_case(inputs.small_clouds, 4, 4, list(baseline.RIVALS)),
+    "rips-small": lambda inputs: rips(inputs.small_clouds, 4, 4, list(baseline.RIVALS)),
     "persistence-image": lambda inputs: _vector_case(
         inputs.small_clouds,
         "persistence images",

@@ -22,7 +22,7 @@ from gtsops.benchmarks.baselines.networks import (
 )
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.checks import require_close
-from gtsops.benchmarks.inputs import Inputs
+from gtsops.benchmarks.inputs import Clouds, Inputs
 
 # The plain networks take seconds a step even at this size.
 _CLOUDS = 8
@@ -93,12 +93,12 @@ def _step(network: nn.Module, optimizer: torch.optim.Optimizer, points: Tensor) 
     return logits.detach()
 
 
-def _case(port: Port, inputs: Inputs) -> Case:
-    points, source = inputs.small_clouds
+def training_step(clouds: Clouds, port: Port) -> Case:
+    points, source = clouds
     points = points[:_CLOUDS]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        plain, ported = (network.to(inputs.device) for network in port.networks(points.shape[1]))
+        plain, ported = (network.to(points.device) for network in port.networks(points.shape[1]))
     wide_points = points[:2].double()
     expected, wide_expected = _logits(plain, points), _logits(plain, wide_points)
 
@@ -110,13 +110,17 @@ def _case(port: Port, inputs: Inputs) -> Case:
             require_close(wide_logits, wide_expected, "float64 logits", _FLOAT64_TOLERANCE)
 
         step = partial(_step, network, torch.optim.SGD(network.parameters(), 1e-3), points)
-        return Contender(name, kind, partial(_seeded, step, inputs.device), check)
+        return Contender(name, kind, partial(_seeded, step, points.device), check)
 
     contenders = [contender("gtsops", Kind.OURS, ported), contender("plain", Kind.PYTORCH, plain)]
     note = f"Forward, backward and SGD. The port is to {port.adapter.__name__}."
     return Case(
         f"{port.title}, training step, {describe_shape(points.shape)}", source, contenders, [note]
     )
+
+
+def _case(port: Port, inputs: Inputs) -> Case:
+    return training_step(inputs.small_clouds, port)
 
 
 CASES: CaseTable = {f"ported-{name}": partial(_case, port) for name, port in PORTS.items()}

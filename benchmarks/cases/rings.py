@@ -23,7 +23,7 @@ class RingCheck:
     def __init__(self, faces: Tensor, count: int, k: int) -> None:
         faces = faces.cpu()
         self._twin = reference.ring_neighbors(faces, count, k, seed=_SEED)
-        self._rows = sampled_rows(count)
+        self._rows = sampled_rows(count, count)
         sides = faces.flatten().int().numpy(), faces.roll(1, 1).flatten().int().numpy()
         graph = csr_array((np.ones(faces.numel()), sides), shape=(count, count))
         hops = dijkstra(graph, directed=False, indices=self._rows.numpy(), unweighted=True, limit=k)

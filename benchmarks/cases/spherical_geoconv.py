@@ -11,11 +11,10 @@ from gtsops import reference
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.cases.geoconv import CHANNELS, RADIUS, Aggregate, pytorch_forms
 from gtsops.benchmarks.checks import require_close, sampled_clouds
-from gtsops.benchmarks.inputs import Inputs
+from gtsops.benchmarks.inputs import Clouds
 from gtsops.nn import SphericalGeoConv
 from gtsops.nn.norms import normalize
 
-_OUT_CHANNELS = 128
 _OUTPUT_TOLERANCE = 1e-4
 # Rounding flips the odd ReLU, and each flip changes a gradient outright.
 _GRADIENT_TOLERANCE = 1e-2
@@ -43,15 +42,17 @@ def _step(
     return output.detach(), *torch.autograd.grad(output, [features, *layer.parameters()], gradient)
 
 
-def _case(inputs: Inputs) -> Case:
-    points, source = inputs.small_clouds
-    features = inputs.random(*points.shape[:2], CHANNELS, seed=0)
-    gradient = inputs.random(*points.shape[:2], _OUT_CHANNELS, seed=1)
+def layer_step(
+    batch: Clouds, channels: int = CHANNELS, out_channels: int = 128, radius: float = RADIUS
+) -> Case:
+    points, source = batch
+    features = batch.random(*points.shape[:2], channels, seed=0)
+    gradient = batch.random(*points.shape[:2], out_channels, seed=1)
     arguments = features, points, gradient
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        host_layer = SphericalGeoConv(CHANNELS, _OUT_CHANNELS, CHANNELS, RADIUS, norm="group")
-    layer = copy.deepcopy(host_layer).to(inputs.device)
+        host_layer = SphericalGeoConv(channels, out_channels, channels, radius, norm="group")
+    layer = copy.deepcopy(host_layer).to(points.device)
 
     # Group norm keeps clouds apart, so a few of them can be checked alone.
     clouds = sampled_clouds(len(points))
@@ -64,12 +65,12 @@ def _case(inputs: Inputs) -> Case:
 
     ours = partial(_step, SphericalGeoConv.__call__, layer, *arguments)
     contenders = [Contender("gtsops", Kind.OURS, ours, check)]
-    for name, form in pytorch_forms(inputs.device).items():
+    for name, form in pytorch_forms(points).items():
         run = partial(_step, partial(_forward_on, form), layer, *arguments)
         contenders.append(Contender(name, Kind.PYTORCH, run, check))
-    size = f"{describe_shape(points.shape)}, {CHANNELS} -> {_OUT_CHANNELS}"
-    note = f"Bottleneck {CHANNELS}, radius {RADIUS}. Only the aggregation differs between rows."
+    size = f"{describe_shape(points.shape)}, {channels} -> {out_channels}"
+    note = f"Bottleneck {channels}, radius {radius}. Only the aggregation differs between rows."
     return Case(f"layer forward and backward, {size}", source, contenders, [note])
 
 
-CASES: CaseTable = {"spherical-geoconv": _case}
+CASES: CaseTable = {"spherical-geoconv": lambda inputs: layer_step(inputs.small_clouds)}

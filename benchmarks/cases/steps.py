@@ -1,4 +1,4 @@
-"""A training step of each classifier: forward, backward and SGD."""
+"""Each classifier: a training step of forward, backward and SGD, or inference."""
 
 import copy
 from collections.abc import Callable
@@ -30,16 +30,20 @@ def _case(
     plain: dict[str, Forward],
     twin: Forward,
     tolerances: dict[Kind, float],
+    training: bool,
 ) -> Case:
     points, source = clouds
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        network = make().to(points.device)
+        network = make().to(points.device).train(training)
     labels = torch.arange(len(points), device=points.device) % _CLASSES
     with torch.no_grad():
         expected = twin(copy.deepcopy(network)).cpu()
 
     def step(forward: Forward, own: nn.Module, optimizer: torch.optim.Optimizer) -> Tensor:
+        if not training:
+            with torch.no_grad():
+                return forward(own)
         optimizer.zero_grad()
         logits = forward(own)
         F.cross_entropy(logits, labels).backward()
@@ -53,10 +57,11 @@ def _case(
         kind = Kind.OURS if forward is ours else Kind.PYTORCH
         check = partial(require_close, expected=expected, what="logits", tolerance=tolerances[kind])
         contenders.append(Contender(name, kind, run, check))
-    return Case(f"{title} training step, {describe_shape(points.shape)}", source, contenders)
+    job = "training step" if training else "inference"
+    return Case(f"{title} {job}, {describe_shape(points.shape)}", source, contenders)
 
 
-def _dgcnn(clouds: Clouds) -> Case:
+def dgcnn(clouds: Clouds, training: bool = True) -> Case:
     forms = {"PyTorch as in DGCNN": edge_conv.dgcnn, "PyTorch reordered": edge_conv.reordered}
     plain: dict[str, Forward] = {
         name: partial(classifiers.dgcnn, points=clouds.points, edge_form=form)
@@ -65,10 +70,12 @@ def _dgcnn(clouds: Clouds) -> Case:
     make = partial(DGCNNClassifier, _CLASSES, dropout=0)
     # The plain searches misjudge near ties, and later graphs are built on the outcome.
     twin, tolerances = plain["PyTorch reordered"], dict.fromkeys(Kind, 0.1)
-    return _case("DGCNN", clouds, make, lambda own: own(clouds.points), plain, twin, tolerances)
+    return _case(
+        "DGCNN", clouds, make, lambda own: own(clouds.points), plain, twin, tolerances, training
+    )
 
 
-def _gts(clouds: Clouds) -> Case:
+def gts(clouds: Clouds, training: bool = True) -> Case:
     points = clouds.points
     given: dict[str, Any] = {
         "points": points,
@@ -85,10 +92,12 @@ def _gts(clouds: Clouds) -> Case:
         return own(**given)
 
     # The plain form is the twin, but for drawing neighbourhoods of its own.
-    return _case("GTS-CNN", clouds, make, ours, plain, twin, {Kind.OURS: 1e-2, Kind.PYTORCH: 1})
+    return _case(
+        "GTS-CNN", clouds, make, ours, plain, twin, {Kind.OURS: 1e-2, Kind.PYTORCH: 1}, training
+    )
 
 
 CASES: CaseTable = {
-    "step-dgcnn": lambda inputs: _dgcnn(inputs.small_clouds),
-    "step-gts": lambda inputs: _gts(inputs.small_clouds),
+    "step-dgcnn": lambda inputs: dgcnn(inputs.small_clouds),
+    "step-gts": lambda inputs: gts(inputs.small_clouds),
 }

@@ -48,7 +48,7 @@ def _half_edges(faces: Tensor) -> Tensor:
     return torch.stack((faces, faces.roll(-1, 1)), -1).view(-1, 2)
 
 
-def _case(clouds: Clouds) -> Case:
+def reconstruction(clouds: Clouds) -> Case:
     points = clouds.points.cpu()[spread(len(clouds.points), _CLOUDS)]
 
     def ours() -> list[Tensor]:
@@ -81,4 +81,4 @@ def _case(clouds: Clouds) -> Case:
     return Case(title, clouds.source, contenders, notes)
 
 
-CASES: CaseTable = {"surface": lambda inputs: _case(inputs.small_clouds)}
+CASES: CaseTable = {"surface": lambda inputs: reconstruction(inputs.small_clouds)}

@@ -5,7 +5,7 @@ import numpy as np
 from gtsops.io import PointData
 from gtsops.io.point_data import Array
 
-_BEAMS = 64
+BEAMS = 64
 _BEAM_ELEVATIONS = np.radians((-24.8, 2.0))
 _RANGE_NOISE = 0.01
 _STREET = np.array([(-70.0, -14.0, -1.73), (70.0, 18.0, 30.0)])  # metres from the sensor
@@ -36,9 +36,9 @@ def surface_mesh(side: int, generator: np.random.Generator) -> PointData:
 
 def lidar_sweep(count: int, generator: np.random.Generator) -> Array:
     """About `count` returns of a spinning sensor in a street with boxes, beam after beam."""
-    elevation = np.linspace(_BEAM_ELEVATIONS[1], _BEAM_ELEVATIONS[0], _BEAMS)[:, None]
+    elevation = np.linspace(_BEAM_ELEVATIONS[1], _BEAM_ELEVATIONS[0], BEAMS)[:, None]
     # Starting off the axes keeps every ray from being parallel to a wall.
-    azimuth = np.linspace(0, 2 * np.pi, count // _BEAMS, endpoint=False) + 1e-4
+    azimuth = np.linspace(0, 2 * np.pi, count // BEAMS, endpoint=False) + 1e-4
     flat = np.cos(elevation)
     components = flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)
     rays = np.stack(np.broadcast_arrays(*components)).reshape(3, -1)

@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gtsops.benchmarks.inputs.awkward import KINDS
 from gtsops.benchmarks.inputs.files import Collection
 from gtsops.benchmarks.inputs.generated import lidar_sweep, surface_mesh
 from gtsops.io import PointData, sample_surface
 from gtsops.io.point_data import Array
 
 _GENERATED_MESHES = 4
+_MOST_GENERATED = 64
 
 
 @dataclass(frozen=True)
@@ -23,16 +25,30 @@ class Sizes:
     points: int
     large_points: int
     mesh_side: int
-    seconds: float  # of timing for each contender
+    is_tiny: bool = False
 
 
-FULL = Sizes(clouds=32, points=1024, large_points=120_000, mesh_side=55, seconds=0.6)
-TINY = Sizes(clouds=2, points=128, large_points=1024, mesh_side=8, seconds=0)
+FULL = Sizes(clouds=32, points=1024, large_points=120_000, mesh_side=55)
+TINY = Sizes(clouds=2, points=128, large_points=1024, mesh_side=8, is_tiny=True)
 
 
 class Clouds(NamedTuple):
-    points: Tensor  # (B, N, 3) float32
+    points: Tensor  # (B, N, D)
     source: str
+
+    def random(self, *shape: int, seed: int) -> Tensor:
+        """Normal values of the points' type, the same on every device."""
+        return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(self.points)
+
+
+class Shape(NamedTuple):
+    """What to generate."""
+
+    clouds: int
+    points: int
+    kind: str = "surface"
+    dims: int = 3
+    dtype: torch.dtype = torch.float32
 
 
 class Mesh(NamedTuple):
@@ -48,11 +64,12 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The same collections and sizes always give the same inputs."""
+    """The same collections, sizes and seed always give the same inputs."""
 
     collections: Sequence[Collection]
     sizes: Sizes
     device: torch.device
+    seed: int = 0
 
     @cached_property
     def small_clouds(self) -> Clouds:
@@ -78,7 +95,7 @@ class Inputs:
             if points.dtype.itemsize > 4:  # float32 would ruin map coordinates
                 points = points - points.mean(axis=0)
         else:
-            points = lidar_sweep(self.sizes.large_points, np.random.default_rng(0))
+            points = lidar_sweep(self.sizes.large_points, np.random.default_rng(self.seed))
             source = self._generated("LiDAR-like sweep", f"cloud of {self._least_large:,} points")
         return Clouds(self._to_device(points[None]), source)
 
@@ -86,7 +103,7 @@ class Inputs:
     def mesh(self) -> Mesh:
         """All the meshes as the parts of one."""
         meshes, source = self._find(lambda s: s.faces is not None, self.sizes.clouds, "mesh") or (
-            self._generated_surfaces(_GENERATED_MESHES, np.random.default_rng(0)),
+            self._generated_surfaces(_GENERATED_MESHES, np.random.default_rng(self.seed)),
             self._generated("surfaces", "mesh"),
         )
         parts, total = [], 0
@@ -95,9 +112,17 @@ class Inputs:
             total += count
         return Mesh(torch.from_numpy(np.concatenate(parts)).to(self.device), total, source)
 
-    def random(self, *shape: int, seed: int) -> Tensor:
-        """Normal values, the same on every device."""
-        return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(self.device)
+    def generate(self, shape: Shape) -> Clouds:
+        batch, count = shape[:2]
+        if self.sizes.is_tiny:
+            batch, count = min(batch, self.sizes.clouds), min(count, self.sizes.points)
+        generator = np.random.default_rng([self.seed, batch, count])
+        # A batch of thousands is cut from fewer, larger clouds, which is quicker to generate.
+        parts = np.array_split(np.arange(batch), min(batch, _MOST_GENERATED))
+        drawn = [KINDS[shape.kind](len(part) * count, shape.dims, generator) for part in parts]
+        points = torch.from_numpy(np.concatenate(drawn)).view(batch, count, shape.dims)
+        source = f"generated, {shape.kind}, {str(shape.dtype).removeprefix('torch.')}"
+        return Clouds(points.to(self.device, shape.dtype), source)
 
     @property
     def _least_large(self) -> int:
@@ -129,7 +154,7 @@ class Inputs:
         return _Found(shapes, f"{len(shapes)} {noun} from {', '.join(paths)}") if shapes else None
 
     def _batch(self, found: _Found | None, batch: int, count: int) -> Clouds:
-        generator = np.random.default_rng(0)
+        generator = np.random.default_rng(self.seed)
         shapes, source = found or (
             self._generated_surfaces(batch, generator),
             self._generated("surfaces", f"mesh, or object of {count:,} points"),

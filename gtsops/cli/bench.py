@@ -12,6 +12,15 @@ from gtsops.cli.messages import blaming, warn
 
 
 def bench(
+    suite_name: Annotated[
+        str,
+        typer.Option(
+            "--suite",
+            metavar="NAME",
+            help="main, for each operator on a usual input; or wide, for a sweep over generated "
+            "inputs of many sizes and kinds, which takes several minutes.",
+        ),
+    ] = "main",
     data: Annotated[
         list[Path] | None,
         typer.Option(
@@ -30,7 +39,10 @@ def bench(
         ),
     ] = None,
     every: Annotated[
-        bool, typer.Option("--all", help="Run every case, which takes several minutes.")
+        bool,
+        typer.Option(
+            "--all", help="Run every case of the main suite, which takes several minutes."
+        ),
     ] = False,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPU, if any")
@@ -45,6 +57,7 @@ def bench(
             "--json", dir_okay=False, help="Save the figures, with hardware and versions."
         ),
     ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For what is generated or sampled.")] = 0,
     tiny: Annotated[
         bool, typer.Option("--tiny", help="Tiny inputs: a quick check, whose times mean little.")
     ] = False,
@@ -58,17 +71,21 @@ def bench(
 
     from gtsops._devices import choose_device
     from gtsops.benchmarks import report
-    from gtsops.benchmarks.cases import CASES, select_cases
     from gtsops.benchmarks.environment import describe_environment
     from gtsops.benchmarks.inputs import FULL, TINY, Inputs, read_collection
     from gtsops.benchmarks.runner import full_precision, run_case
+    from gtsops.benchmarks.suites import find_suite
 
     sizes = TINY if tiny else FULL
+    with blaming("--suite"):
+        suite = find_suite(suite_name)
     with blaming("--only"):
-        names = select_cases([""] if every else only or [])
+        names = suite.select([""] if every else only or [])
     with blaming("--device"):
         chosen_device = choose_device(device)
     with blaming("--data"):
+        if data and not suite.takes_data:
+            raise ValueError(f"the {suite_name} suite generates all its inputs")
         collections = [read_collection(path, sizes.clouds, warn) for path in data or []]
     if json_file:
         with blaming("--json"):  # now, and not after a minute's work
@@ -78,7 +95,7 @@ def bench(
         torch.set_num_threads(threads)
 
     console = Console(markup=False, highlight=False, emoji=False)
-    inputs = Inputs(collections, sizes, chosen_device)
+    inputs = Inputs(collections, sizes, chosen_device, seed)
     environment = describe_environment(chosen_device)
     report.print_environment(console, environment)
     if chosen_device.type == "cuda":
@@ -90,13 +107,14 @@ def bench(
     results = []
     for name in names:
         with full_precision():
-            case = CASES[name](inputs)
-        results.append(run_case(name, case, chosen_device, sizes.seconds))
-        report.print_case(console, results[-1])
+            case = suite.cases[name](inputs)
+        seconds = 0 if tiny else suite.seconds
+        results.append(run_case(name, case, chosen_device, seconds, memory=suite.with_memory))
+        suite.print_case(console, results[-1])
         if json_file:  # after each case, so that a run cut short keeps its figures
             figures = {"command": command, **environment, "cases": [r.to_json() for r in results]}
             json_file.write_text(json.dumps(figures, indent=2) + "\n")
-    report.print_summary(console, results)
+    suite.print_summary(console, results)
 
     if failed := [result.name for result in results if not result.passed]:
         warn(f"Error: gtsops gave a wrong result or failed in: {', '.join(failed)}")

@@ -7,8 +7,8 @@ import torch
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.case import Case, Contender, Kind
 from gtsops.benchmarks.checks import require
+from gtsops.benchmarks.measurements import CaseResult, Measurement, Status
 from gtsops.benchmarks.memory import peak_bytes
-from gtsops.benchmarks.results import CaseResult, Measurement, Status
 from gtsops.benchmarks.runner import run_case
 
 CPU = torch.device("cpu")

@@ -4,7 +4,7 @@ import pytest
 import torch
 from ports import assert_port_matches
 
-from gtsops.benchmarks.cases import CASES, select_cases
+from gtsops.benchmarks.cases import CASES, HEADLINES
 from gtsops.benchmarks.cases.ported import PORTS
 from gtsops.benchmarks.inputs import TINY, Inputs
 
@@ -34,9 +34,9 @@ def test_same_logits_gradients_and_statistics(device, name):
 
 
 @pytest.mark.only_on("cpu", "cuda")
-@pytest.mark.parametrize("name", select_cases(["ported"]))
+@pytest.mark.parametrize("name", [f"ported-{port}" for port in PORTS])
 def test_benchmark_cases_run_only_when_named(device, name):
-    assert name not in select_cases([])
+    assert name not in HEADLINES
     case = CASES[name](Inputs([], TINY, device.torch))
     for contender in case.contenders:
         contender.check(contender.run())

@@ -43,9 +43,13 @@ class CaseResult:
     def passed(self) -> bool:
         return all(m.status is Status.OK for m in self.measurements if m.kind is Kind.OURS)
 
-    def best(self, kind: Kind) -> Measurement | None:
-        timed = (m for m in self.measurements if m.kind is kind and m.status is Status.OK)
-        return min(timed, key=lambda m: m.seconds, default=None)
+    def best(self, *kinds: Kind) -> Measurement | None:
+        right = (m for m in self.measurements if m.kind in kinds and m.status is Status.OK)
+        return min((m for m in right if m.samples), key=lambda m: m.seconds, default=None)
+
+    @property
+    def fastest_other(self) -> Measurement | None:
+        return self.best(Kind.PYTORCH, Kind.RIVAL)
 
     def ratio(self, other: Measurement | None) -> float | None:
         """How many times as long as gtsops `other` takes."""
@@ -62,6 +66,7 @@ class CaseResult:
             "notes": self.notes,
             "passed": self.passed,
             "speedup": {k.value: self.ratio(self.best(k)) for k in (Kind.PYTORCH, Kind.RIVAL)},
+            "lead": self.ratio(self.fastest_other),
             "contenders": [_measurement_json(m) for m in self.measurements],
         }
 
