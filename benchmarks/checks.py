@@ -10,8 +10,8 @@ from gtsops._arguments import widen
 
 # The twins take quadratic time, so they see a few clouds, and a few rows of a large one.
 _SAMPLED_CLOUDS = 3
-_SAMPLED_PAIRS = 1 << 22
-_MIN_SAMPLED_ROWS = 16
+_SAMPLED_PAIRS = 1 << 20
+_MIN_SAMPLED_ROWS = 8
 
 # |a|^2 + |b|^2 - 2ab is off by a few roundings of its largest term.
 _PRODUCT_ROUNDINGS = 16

@@ -48,15 +48,19 @@ def lengths_from_batch(batch: Tensor, num_clouds: int | None = None) -> Tensor:
     if batch.dim() != 1:
         raise ValueError(f"batch must have shape (N,); got {tuple(batch.shape)}")
     check_not_negative("num_clouds", num_clouds or 0)
-    falls = (batch[1:] < batch[:-1]).nonzero()
-    if len(falls):
-        row = int(falls[0]) + 1
+    # The counts of the runs are those of the clouds, but for empty ones.
+    clouds, sizes = batch.unique_consecutive(return_counts=True)
+    numbers = clouds.tolist()
+    if numbers == list(range(len(numbers) if num_clouds is None else num_clouds)):
+        return sizes
+    if numbers != sorted(numbers):
+        row = int((batch[1:] < batch[:-1]).nonzero()[0]) + 1
         raise ValueError(
             f"batch must be sorted, but row {row} has cloud {int(batch[row])} after cloud "
             f"{int(batch[row - 1])}; reorder the points by batch.argsort(stable=True)"
         )
-    if len(batch) and batch[0] < 0:
-        raise ValueError(f"batch must not be negative; got {int(batch[0])}")
+    if numbers and numbers[0] < 0:
+        raise ValueError(f"batch must not be negative; got {numbers[0]}")
     lengths = torch.bincount(batch, minlength=num_clouds or 0)
     if num_clouds is not None and len(lengths) != num_clouds:
         raise ValueError(f"batch names {len(lengths)} clouds, but num_clouds is {num_clouds}")

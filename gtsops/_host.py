@@ -11,8 +11,10 @@ from gtsops import _backend
 from gtsops._arguments import Lengths, check_points, check_tensor, lengths_tensor, widen
 from gtsops._batches import checked_lengths
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# A smaller cloud takes less time than handing it over, and most of that holds the GIL.
+_POINTS_WORTH_A_THREAD = 64
 
 
 def split_clouds(points: Tensor, lengths: Lengths, dims: int | None = None) -> list[Tensor]:
@@ -45,14 +47,16 @@ class HostKernels:
 
 
 def map_clouds(
-    function: Callable[[HostKernels, Item], Result], clouds: Sequence[Item]
+    function: Callable[[HostKernels, Tensor], Result], clouds: Sequence[Tensor]
 ) -> list[Result]:
-    """`[function(kernels, cloud) for cloud in clouds]`, on other threads.
+    """`[function(kernels, cloud) for cloud in clouds]`, on other threads unless all are tiny.
 
     The calling thread only waits, even for one cloud, since Python handles signals there alone.
     The other threads have their own grad mode and CUDA stream, so give them detached CPU tensors.
     """
     kernels = HostKernels()
+    if all(len(cloud) <= _POINTS_WORTH_A_THREAD for cloud in clouds):
+        return [function(kernels, cloud) for cloud in clouds]
     pool = ThreadPoolExecutor(torch.get_num_threads())
     try:
         return list(pool.map(lambda cloud: function(kernels, cloud), clouds))

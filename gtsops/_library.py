@@ -21,21 +21,29 @@ def define(
     for fake tensors too. `compute(outputs, *arguments)` fills them. `save` and `backward` are the
     autograd rule.
     """
-    name = schema.partition("(")[0]
 
     def run(*arguments: Any) -> Any:
         outputs = allocate(*arguments)
         compute(outputs, *arguments)
         return outputs
 
-    _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    _library.impl(name, run, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"gtsops::{name}", allocate, lib=_library)
+    operator = register(schema, allocate)(run)
     if backward is not None:
-        torch.library.register_autograd(
-            f"gtsops::{name}", backward, setup_context=save, lib=_library
-        )
-    return getattr(torch.ops.gtsops, name).default
+        torch.library.register_autograd(operator.name(), backward, setup_context=save, lib=_library)
+    return operator
+
+
+def register(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator, as `torch.library.custom_op` is, whose calls cost a third as much."""
+    name = schema.partition("(")[0]
+
+    def decorate(run: Callable[..., Any]) -> Any:
+        _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        _library.impl(name, run, "CompositeExplicitAutograd")
+        torch.library.register_fake(f"gtsops::{name}", fake, lib=_library)
+        return getattr(torch.ops.gtsops, name).default
+
+    return decorate
 
 
 def refuse_second_derivative(*_: object) -> NoReturn:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gtsops._arguments import (
     Lengths,
+    can_look_at,
     check_points,
     check_same_device,
     check_tensor,
@@ -16,7 +17,13 @@ from gtsops._arguments import (
     widen,
 )
 from gtsops._batches import real_rows
+from gtsops._group import group
 from gtsops._linear import linear
+
+# Below this many multiplications, sorting the rows costs more than it saves.
+_LEAST_WORK_SORTED = 1 << 24
+# A CPU compiles its product for each number of rows, so shells are padded to few such numbers.
+_ROWS_A_STEP = 128
 
 
 def shell_linear(
@@ -47,6 +54,10 @@ def shell_linear(
     if real is not None:
         member = member & real
 
+    shells, work = len(weight), features.numel() * weight.shape[1]
+    if can_look_at(features) and shells > 1 and work >= _LEAST_WORK_SORTED:
+        return _shell_by_shell(features, member, weight, bias)
+
     # Each row goes into its own shell's block of a wider row. Shapes then do not depend on the
     # data, and one matrix product does all the shells.
     spread = torch.where(member[..., None], features[..., None, :], 0).flatten(-2)
@@ -54,6 +65,22 @@ def shell_linear(
     if bias is None:
         return out
     return out + linear(member.to(bias.dtype), bias.expand(weight.shape[:2]).T)
+
+
+def _shell_by_shell(
+    features: Tensor, member: Tensor, weight: Tensor, bias: Tensor | None
+) -> Tensor:
+    """Sorts the rows by shell, so that each is multiplied once."""
+    shells = [own.nonzero() for own in member.flatten(0, -2).T]
+    shells = [F.pad(rows, (0, 0, 0, -len(rows) % _ROWS_A_STEP), value=-1) for rows in shells]
+    order = torch.cat(shells)
+    parts = group(features.flatten(0, -2), order).squeeze(1).split([len(rows) for rows in shells])
+    biases = [None] * len(weight) if bias is None else bias.expand(weight.shape[:2])
+    out = torch.cat([linear(*each) for each in zip(parts, weight, biases, strict=True)])
+    # The spare last place is where the padding, row -1, lands.
+    places = order.new_full((member[..., 0].numel() + 1,), -1)
+    places[order[:, 0]] = torch.arange(len(order), device=order.device)
+    return group(out, places[:-1, None]).view(*features.shape[:-1], -1)
 
 
 def check_boundaries(boundaries: Sequence[float]) -> None:

@@ -99,7 +99,11 @@ void Nearest<T, Dims>::merge_queue() {
   }
   // The compiler drops every exchange that a short last block does not depend on.
   const int32_t tail = count_ - block * kBlock;
-  tail <= 4 ? merge_queue<4>(block) : tail <= 8 ? merge_queue<8>(block) : merge_queue<16>(block);
+  if (tail == 1) {
+    merge_queue<1>(block);
+  } else {
+    tail <= 4 ? merge_queue<4>(block) : tail <= 8 ? merge_queue<8>(block) : merge_queue<16>(block);
+  }
   if (block == last_block) {
     Keys<T>::unpack(&lists_[int64_t{count_ - 1} * kKeyGroups], worst_.sq_distance, worst_.index);
     worst_.index = select(worst_.sq_distance > sq_reach_, kNoPoint, worst_.index);

@@ -4,7 +4,7 @@
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
-constexpr int kFewQueries = 128;            // Scanning for more costs as much as splitting.
+constexpr int kFewOthers = 128;             // Scanning for more costs as much as splitting.
 constexpr int kPointsWorthAThread = 1024;   // About 20 us of building.
 constexpr int kLeavesSplitByOneTask = 256;  // 64 KB of 3-D points, which stay in cache.
 
@@ -232,7 +232,7 @@ void split_all(std::vector<Segment<T>> segments, int threads, int64_t points) {
 }  // namespace
 
 template <class T>
-Forest<T>::Forest(const Clouds<T>& clouds, int threads, const Batch* queries)
+Forest<T>::Forest(const Clouds<T>& clouds, int threads, const Batch* others)
     : points_(clouds.points), trees_(clouds.batch.clouds), leaf_ends_(clouds.batch.clouds) {
   const Batch& batch = clouds.batch;
   const int dims = clouds.dims();
@@ -272,7 +272,7 @@ Forest<T>::Forest(const Clouds<T>& clouds, int threads, const Batch* queries)
   int64_t leaves = 0;
   for (const Tree<T>& tree : trees_) {
     leaf_ends_[tree.span.cloud] = leaves += tree.leaves();
-    if (tree.leaves() > 1 && (!queries || queries->size(tree.span.cloud) > kFewQueries)) {
+    if (tree.leaves() > 1 && (!others || others->size(tree.span.cloud) > kFewOthers)) {
       segments.push_back({&tree, 0, tree.leaves()});
     }
   }

@@ -63,8 +63,9 @@ struct Tree {
 template <class T>
 class Forest {
  public:
-  // Given `queries`, a cloud with too few of them to repay the splitting keeps its order.
-  Forest(const Clouds<T>& clouds, int threads, const Batch* queries = nullptr);
+  // `others` is the other side of a search. Splitting does not repay its cost for few queries, nor
+  // for the queries of few points, so such a cloud keeps its order.
+  Forest(const Clouds<T>& clouds, int threads, const Batch* others = nullptr);
 
   const Tree<T>& operator[](int64_t cloud) const { return trees_[cloud]; }
 

@@ -2,12 +2,16 @@
 
 #include "common/cpu/per_group.h"
 #include "knn/op.h"
+#include "screen/scan_cpu.h"
 #include "screen/screen_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
 constexpr int kLeavesPerTask = 8;  // About 10 us.
+// Rounding a cloud for the screen costs as much as scanning it for this many queries.
+constexpr int kMostQueriesScanned = 6;
+constexpr int kValuesWorthAThread = 1 << 16;
 
 // How many of a packet's first `found` ranks are within reach, for each lane.
 template <class T>
@@ -48,7 +52,8 @@ template <class T, class Dims>
 void knn(const Knn<T>& op, Dims dims, int threads) {
   const Forest<T> forest(op.clouds, threads, &op.queries.batch);
   std::optional<Forest<T>> separate;
-  const Forest<T>& queries = op.self_query ? forest : separate.emplace(op.queries, threads);
+  const Forest<T>& queries =
+      op.self_query ? forest : separate.emplace(op.queries, threads, &op.clouds.batch);
   queries.for_each_absent_row([&](int64_t row) { op.out.pad(row, 0); });
 
   const int32_t most = op.ranks();
@@ -82,8 +87,11 @@ void screened_knn(const Knn<T>& op, int threads) {
       for (int32_t i = begin; i < end; ++i) {
         queries[count] = op.queries.points[own.start + i];
         selves[count] = i;
-        i < own.size&& all_finite(queries[count], dims) ? void(++count)
-                                                        : op.out.pad(own.start + i, 0);
+        if (i < own.size && all_finite(queries[count], dims)) {
+          ++count;
+        } else {
+          op.out.pad(own.start + i, 0);
+        }
       }
       if (count == 0) return;
       const Panels<T>& panels = panels_of(own.cloud);
@@ -98,6 +106,43 @@ void screened_knn(const Knn<T>& op, int threads) {
   });
 }
 
+// With fewer queries than threads, each thread scans a share of a query's cloud.
+template <class T>
+void scanned_knn(const Knn<T>& op, int threads) {
+  const Batch &clouds = op.clouds.batch, &queries = op.queries.batch;
+  const int dims = op.clouds.dims();
+  const int64_t shares = ceil_div(threads, std::max<int64_t>(queries.rows, 1));
+  const int64_t grain = grain_for(kValuesWorthAThread * shares, clouds.clouds, clouds.rows * dims);
+  std::vector<std::vector<Candidate<T>>> found(queries.rows * shares);
+  parallel_for(threads, found.size(), grain, [&](int64_t task) {
+    const int64_t row = task / shares, share = task % shares;
+    const Span own = queries.span_of_row(row), cloud = clouds.span(own.cloud);
+    if (row >= own.start + own.size || !all_finite(op.queries.points[row], dims)) return;
+    found[task] = scan_for_nearest(
+        op.clouds.points[cloud.start], dims, int32_t(cloud.size * share / shares),
+        int32_t(cloud.size * (share + 1) / shares), op.queries.points[row], op.ranks());
+  });
+  const Buffer<Ranked<T>> ranked(op.ranks());
+  for (int64_t row = 0; row < queries.rows; ++row) {
+    std::vector<Candidate<T>>& all = found[row * shares];
+    for (int64_t task = row * shares + 1; task < (row + 1) * shares; ++task) {
+      all.insert(all.end(), found[task].begin(), found[task].end());
+    }
+    std::sort(all.begin(), all.end());
+    const int32_t count = int32_t(std::min<int64_t>(op.ranks(), all.size()));
+    for (int32_t rank = 0; rank < count; ++rank) ranked[rank] = {all[rank].first, all[rank].second};
+    write_row(op, row, clouds.span(queries.span_of_row(row).cloud).base, ranked.data(),
+              count_within(op.sq_reach, ranked.data(), count)[0], 0, -1);
+  }
+}
+
+template <class T>
+bool is_scanned(const Knn<T>& op) {
+  const Batch& queries = op.queries.batch;
+  return !op.self_query && op.ranks() > 0 && op.clouds.dims() >= kLanes &&
+         queries.rows <= kMostQueriesScanned * queries.clouds && !op.manhattan;
+}
+
 }  // namespace
 }  // namespace gtsops::GTSOPS_LEVEL
 
@@ -108,6 +153,7 @@ void run(const Knn<T>& op, Cpu<Level> cpu) {
   if (op.out.k() == 0) return;
   GTSOPS_LEVEL::prefer_huge_pages(op.out.index);
   GTSOPS_LEVEL::prefer_huge_pages(op.out.sq_distance);
+  if (GTSOPS_LEVEL::is_scanned(op)) return GTSOPS_LEVEL::scanned_knn(op, cpu.threads);
   if (op.is_screened()) return GTSOPS_LEVEL::screened_knn(op, cpu.threads);
   with_metric(op.clouds.dims(), op.manhattan,
               [&](auto dims) { GTSOPS_LEVEL::knn(op, dims, cpu.threads); });

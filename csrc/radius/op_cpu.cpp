@@ -14,7 +14,8 @@ template <class T, class Absent, class MakeWorker>
 void for_each_packet(const Balls<T>& balls, int threads, Absent absent, MakeWorker make_worker) {
   const Forest<T> forest(balls.clouds, threads, &balls.queries.batch);
   std::optional<Forest<T>> separate;
-  const Forest<T>& queries = balls.self_query ? forest : separate.emplace(balls.queries, threads);
+  const Forest<T>& queries =
+      balls.self_query ? forest : separate.emplace(balls.queries, threads, &balls.clouds.batch);
   queries.for_each_absent_row(absent);
   queries.for_each_leaf(threads, kLeavesPerTask, [&] {
     return [&, worker = make_worker()](const Tree<T>& own, int32_t leaf) mutable {

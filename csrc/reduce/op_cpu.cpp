@@ -42,10 +42,7 @@ GTSOPS_INLINE void scatter(const Row<T, Weighted>& row, B block, const T* grad_o
 const auto edges = row.edges();
 for (int64_t i = 0; i < edges.count; ++i) {
  const auto edge = edges[i];
-      T* const sum = grad_features + edge.offset;
-      GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) {
-        block.store(sum, r, block.load(sum, r) + (Weighted ? shares[r] * edge.weight : shares[r]));
-      }
+      block.add(grad_features + edge.offset, [&](int r) { return Weighted ? shares[r] * edge.weight : shares[r]; });
     }
   } else {
     row.template for_each_winner<Kind == kMax>(block, [&](int64_t c, const auto& edge) {
@@ -54,14 +51,15 @@ for (int64_t i = 0; i < edges.count; ++i) {
   }
 }
 
-// A task takes one cloud, and a share of its channels if there are fewer clouds than threads.
+// A task takes one cloud, and a share of its channels if there are fewer clouds than threads and
+// no two shares would write to one cache line.
 template <bool Weighted, int Kind, class T>
 void feature_gradient(const ReduceGradient<T>& op, int threads) {
   constexpr int kLine = 64 / sizeof(T);
   const int64_t clouds = op.queries.clouds, channels = op.grad_out.width, lines = ceil_div(channels, kLine);
   if (clouds == 0) return;
   const int64_t work = op.index.rows * op.index.width * channels;
-  const int64_t shares = work > kWorkWorthAThread ? std::min(ceil_div(threads, clouds), lines) : 1;
+  const int64_t shares = work > kWorkWorthAThread && channels % kLine == 0 ? std::min(ceil_div(threads, clouds), lines) : 1;
   const int64_t tasks = clouds * shares;
   parallel_workers(threads, tasks, grain_for(kWorkWorthAThread, tasks, work), [&] {
     return [&, row = Row<T, Weighted>(op)](int64_t task) mutable {
@@ -89,7 +87,7 @@ for (int64_t i = 0; i < edges.count; ++i) {
  const auto edge = edges[i];
       typename B::Raw products{};
       GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) {
-        products += block.load(grad_out, r) * block.load(row.features(edge), r);
+        products += block.own_lanes(r, block.load(grad_out, r) * block.load(row.features(edge), r));
       }
       grad_weights[edge.slot] += B::R::reduce(products, [](auto, auto a, auto b) { return a + b; }) / row.divisor();
     }

@@ -3,45 +3,12 @@
 
 #include <numeric>
 
+#include "common/cpu/blocks.h"
 #include "common/cpu/edges.h"
 #include "common/cpu/memory.h"
-#include "common/cpu/register.h"
 #include "reduce/op.h"
 
 namespace gtsops::GTSOPS_LEVEL {
-
-// Consecutive channels from `first`: `Count` in each of `Registers` registers.
-template <class T, int Bytes, int Registers = 1, int Count = Bytes / sizeof(T)>
-struct Block {
-  using R = Register<T, Bytes>;
-  using Raw = typename R::Raw;
-  static constexpr int kRegisters = Registers;
-  static constexpr int kChannels = Registers * Count;
-
-  int64_t first;
-
-  GTSOPS_INLINE Raw load(const T* row, int r) const {
-    return R::template load<Count>(row + first + r * Count);
-  }
-  GTSOPS_INLINE void store(T* row, int r, Raw values) const {
-    R::template store<Count>(row + first + r * Count, values);
-  }
-};
-
-// Covers the channels [first, end) with the widest blocks that fit.
-template <class T, class Function>
-GTSOPS_INLINE void for_each_block(int64_t first, int64_t end, Function function) {
-  const auto cover = [&](auto block) __attribute__((always_inline)) {
-    for (; first + block.kChannels <= end; first += block.kChannels)
-      function(decltype(block){first});
-  };
-  cover(Block<T, kRegisterBytes, 4>{});
-  cover(Block<T, kRegisterBytes, 2>{});
-  if constexpr (kRegisterBytes > 16) cover(Block<T, kRegisterBytes>{});
-  cover(Block<T, 16>{});
-  if constexpr (sizeof(T) == 4) cover(Block<T, 16, 1, 3>{});
-  cover(Block<T, 16, 1, 1>{});
-}
 
 template <class T, bool Weighted>
 class Row {
@@ -136,7 +103,11 @@ class Row {
     });
     const auto numbers = bit_cast<std::array<Integer, B::kRegisters * B::R::kWidth>>(winners);
     const Edges edges = edges_;
-    for (int c = 0; c < B::kChannels; ++c) function(block.first + c, edges[numbers[c]]);
+    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) {
+      for (int lane = block.first_own_lane(r); lane < B::kCount; ++lane) {
+        function(block.start(r) + lane, edges[numbers[r * B::R::kWidth + lane]]);
+      }
+    }
   }
 
  private:

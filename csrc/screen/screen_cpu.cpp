@@ -129,8 +129,7 @@ const Ranked<T>* Screen<T>::search(const Panels<T>& panels, const T* const* quer
     }
     const int32_t survivors = int32_t(end - survivors_.data());
     Indices(survivors_[0]).store(end);
-    measure(panels, queries[lane], survivors);
-    rank(survivors, count, lane);
+    rank(measure(panels, queries[lane], survivors, count), count, lane);
   }
   return ranked_.data();
 }
@@ -187,11 +186,13 @@ GTSOPS_INLINE Vec<float> Screen<T>::high_scores_of_rank(int32_t count) {
   return sorted_minima_[count - 1];
 }
 
-// A survivor a lane, so that axes are summed in the order of every other search.
+// A survivor a lane, so that axes are summed in the order of every other search. Returns how many
+// were measured: once `count` lie at the query itself, no later one can rank.
 template <class T>
-GTSOPS_INLINE void Screen<T>::measure(const Panels<T>& panels, const T* query, int32_t survivors) {
+GTSOPS_INLINE int32_t Screen<T>::measure(const Panels<T>& panels, const T* query, int32_t survivors, int32_t count) {
   const int dims = panels.dims;
-  for (int32_t first = 0; first < survivors; first += kLanes) {
+  for (int32_t first = 0, coincident = 0; first < survivors; first += kLanes) {
+    if (coincident >= count) return first;
     const Indices index = Indices::load(&survivors_[first]);
     Vec<T> sum(0);
     const auto add = [&](const Vec<T>& column, int axis) {
@@ -210,7 +211,9 @@ GTSOPS_INLINE void Screen<T>::measure(const Panels<T>& panels, const T* query, i
     }
     for (; axis < dims; ++axis) add(Vec<T>::gather(panels.points + axis, index, dims), axis);
     select(first_lanes(survivors - first), sum, kNaN<T>).store(&sq_distances_[first]);
+    coincident += count_lanes(sum == T(0));
   }
+  return survivors;
 }
 
 template <class T>

@@ -55,7 +55,7 @@ class Screen {
  private:
   void multiply(const Panels<T>& panels, const Rounded* queries, int rows);
   Vec<float> high_scores_of_rank(int32_t count);
-  void measure(const Panels<T>& panels, const T* query, int32_t survivors);
+  int32_t measure(const Panels<T>& panels, const T* query, int32_t survivors, int32_t count);
   void rank(int32_t survivors, int32_t count, int lane);
 
   std::vector<int32_t> queries_;

@@ -1,21 +1,35 @@
+#include "common/cpu/blocks.h"
 #include "common/cpu/edges.h"
-#include "common/distance.h"
+#include "common/cpu/memory.h"
 #include "ungroup/op.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
-template <class T, class Channels>
-void ungroup(const Ungroup<T>& op, Channels channels, int threads) {
-  const int64_t work = op.grouped.rows * channels;
+template <class T>
+void ungroup(const Ungroup<T>& op, int threads) {
+  const int64_t k = op.index.width, channels = op.out.width, work = op.grouped.rows * channels;
   for_each_edge_task(op.clouds, op.queries, work, threads, [&](const EdgeTask& task) {
     const OwnedRows owns = task.own(task.cloud, op.out);
-    task.for_each_edge(op.index, [&](int64_t, int64_t edge, int64_t point) {
-      if (!owns(point)) return;
-      T* __restrict const sum = op.out[point];
-      const T* const terms = op.grouped[edge];
-      for (int c = 0, end = channels; c < end; ++c) sum[c] += terms[c];
-    });
+    const Span cloud = task.cloud, queries = task.queries;
+    struct Move {
+      const T* terms;
+      T* sum;
+    };
+    const Buffer<Move> moves(k);
+    for (int64_t query = queries.start; query < queries.start + queries.size; ++query) {
+      Move* end = moves.data();
+      for (int64_t slot = 0; slot < k; ++slot) {
+        const int64_t point = listed_row(cloud, op.index[query][slot], query);
+        *end = {op.grouped[query * k + slot], op.out[std::max<int64_t>(point, 0)]};
+        end += owns(point);  // A branch on this could not be predicted.
+      }
+      for_each_block<T>(0, channels, [&](auto block) {
+        for (const Move* move = moves.data(); move < end; ++move) {
+          block.add(move->sum, [&](int r) { return block.load(move->terms, r); });
+        }
+      });
+    }
   });
 }
 
@@ -26,8 +40,8 @@ namespace gtsops {
 
 template <class T, CpuLevel Level>
 void run(const Ungroup<T>& op, Cpu<Level> cpu) {
-  with_dims(int(op.out.width),
-            [&](auto channels) { GTSOPS_LEVEL::ungroup(op, channels, cpu.threads); });
+  GTSOPS_LEVEL::prefer_huge_pages(op.out);
+  GTSOPS_LEVEL::ungroup(op, cpu.threads);
 }
 
 GTSOPS_INSTANTIATE_CPU(Ungroup<float>);

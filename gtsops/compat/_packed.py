@@ -4,15 +4,18 @@ Their sizes or errors depend on the data, so TorchScript and `torch.compile` mus
 `clouds` divides the rows: as a batch vector if `layout` is "batch", or as boundaries if "ptr".
 """
 
+import math
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.library import custom_op
 
 import gtsops
 from gtsops._arguments import check_integers, check_not_negative
+from gtsops._library import register
 
 # Up to this many slots a row, one table for all the queries is cheap, and is the quickest way.
 # Callers also pass a huge cap for no cap, and then the tables must follow what is found.
@@ -20,8 +23,25 @@ _SMALL_CAP = 128
 _FIRST_WIDTH = 32
 _GROWTH = 4
 
+_SIDES = "Tensor x, Tensor y, Tensor? clouds_x, Tensor? clouds_y, str layout"
 
-@custom_op("gtsops::_packed_knn", mutates_args=())
+
+def _indices(like: Tensor, *shape: Any) -> Tensor:
+    return like.new_empty(shape, dtype=torch.int64)
+
+
+def _some_edges(first: Tensor, *_: object) -> Tensor:
+    return _indices(first, 2, torch.library.get_ctx().new_dynamic_size())
+
+
+def _some_rows(first: Tensor, *_: object) -> Tensor:
+    return _indices(first, torch.library.get_ctx().new_dynamic_size())
+
+
+@register(
+    f"_packed_knn({_SIDES}, SymInt k) -> Tensor",
+    lambda x, y, *rest: _indices(y, y.shape[0], rest[-1]),
+)
 def packed_knn(
     x: Tensor, y: Tensor, clouds_x: Tensor | None, clouds_y: Tensor | None, layout: str, k: int
 ) -> Tensor:
@@ -30,12 +50,7 @@ def packed_knn(
     return gtsops.knn(points, k, query, lengths=lengths, query_lengths=query_lengths).index
 
 
-@packed_knn.register_fake
-def _(x: Tensor, y: Tensor, _x: object, _y: object, layout: str, k: int) -> Tensor:
-    return y.new_empty((y.shape[0], k), dtype=torch.int64)
-
-
-@custom_op("gtsops::_packed_nearest", mutates_args=())
+@register(f"_packed_nearest({_SIDES}) -> Tensor", lambda x, *_: _indices(x, x.shape[0]))
 def packed_nearest(
     x: Tensor, y: Tensor, clouds_x: Tensor | None, clouds_y: Tensor | None, layout: str
 ) -> Tensor:
@@ -52,12 +67,11 @@ def packed_nearest(
     return index
 
 
-@packed_nearest.register_fake
-def _(x: Tensor, *_: object) -> Tensor:
-    return x.new_empty(x.shape[0], dtype=torch.int64)
-
-
-@custom_op("gtsops::_knn_edges", mutates_args=())
+@register(
+    f"_knn_edges({_SIDES}, SymInt k, bool cosine, bool include_self, "
+    "bool neighbor_first) -> Tensor",
+    _some_edges,
+)
 def knn_edges(
     x: Tensor,
     y: Tensor,
@@ -74,13 +88,14 @@ def knn_edges(
     search = partial(
         gtsops.knn, include_self=include_self, metric="cosine" if cosine else "euclidean"
     )
-    widths = lengths.clamp(max=k)
-    k = k if k <= _SMALL_CAP else max(widths.tolist(), default=0)
-    if k <= _SMALL_CAP or widths.min() * _GROWTH >= k:
+    if k > _SMALL_CAP:
+        k = min(k, max(lengths.tolist(), default=0))
+    if k <= _SMALL_CAP or lengths.min() * _GROWTH >= k:
         index = search(points, k, query, lengths=lengths, query_lengths=query_lengths).index
         return _list_edges(index, neighbor_first)
 
     # Clouds of like size share a table, so that a large one does not widen the rows of the rest.
+    widths = lengths.clamp(max=k)
     parts, classes = [], widths.clamp(min=1).log2().long()
     for size in classes.unique():
         chosen = classes == size
@@ -99,7 +114,11 @@ def knn_edges(
     return _merge_edges(parts, neighbor_first)
 
 
-@custom_op("gtsops::_radius_edges", mutates_args=())
+@register(
+    f"_radius_edges({_SIDES}, float radius, SymInt cap, bool ignore_same_index, "
+    "bool neighbor_first) -> Tensor",
+    _some_edges,
+)
 def radius_edges(
     x: Tensor,
     y: Tensor,
@@ -162,7 +181,7 @@ def _merge_edges(parts: list[tuple[Tensor, Tensor]], neighbor_first: bool) -> Te
 def _list_edges(index: Tensor, neighbor_first: bool) -> Tensor:
     """The valid slots of `(M, k)` as `(2, E)`, grouped by query."""
     rows, width = index.shape
-    if index.numel() and index.min() >= 0:
+    if index.numel() and int(index.min()) >= 0:
         queries = torch.arange(rows, device=index.device)[:, None].expand_as(index)
         return torch.stack((index, queries) if neighbor_first else (queries, index)).flatten(1)
     # Unlike to_edge_index, this needs no checks, and writes each row straight into its place.
@@ -173,43 +192,41 @@ def _list_edges(index: Tensor, neighbor_first: bool) -> Tensor:
     return edges
 
 
-def _some_edges(first: Tensor, *_: object) -> Tensor:
-    return first.new_empty((2, torch.library.get_ctx().new_dynamic_size()), dtype=torch.int64)
-
-
-knn_edges.register_fake(_some_edges)
-radius_edges.register_fake(_some_edges)
-
-
-@custom_op("gtsops::_sample_share", mutates_args=())
+@register(
+    "_sample_share(Tensor src, Tensor? clouds, str layout, Tensor ratio, bool random_start) "
+    "-> Tensor",
+    _some_rows,
+)
 def sample_share(
     src: Tensor, clouds: Tensor | None, layout: str, ratio: Tensor, random_start: bool
 ) -> Tensor:
     """Farthest points: a share of each cloud, rounded up."""
     lengths = _lengths(layout, clouds, layout, len(src))
-    ratio = ratio.to(lengths.device, torch.float32).flatten()
-    if len(ratio) != 1 and len(ratio) < len(lengths):
-        raise ValueError(f"ratio must be one number or {len(lengths)}; got {len(ratio)}")
-    if not ((ratio >= 0) & ratio.isfinite()).all():
-        raise ValueError(f"ratio must be finite and not negative; got {ratio.tolist()}")
+    # In NumPy, whose calls on a few numbers are far quicker.
+    shares, sizes = np.array(ratio.tolist(), np.float32).ravel(), lengths.cpu().numpy()
+    if len(shares) != 1 and len(shares) < len(sizes):
+        raise ValueError(f"ratio must be one number or {len(sizes)}; got {len(shares)}")
+    if not all(0 <= share < math.inf for share in shares.tolist()):
+        raise ValueError(f"ratio must be finite and not negative; got {shares.tolist()}")
     # Further ratios are for empty clouds at the end, which a batch vector does not show.
-    counts = (lengths.float() * ratio[: len(lengths)]).ceil().long()
-    return _sample(src, lengths, counts, random_start)
+    counts = np.ceil(sizes.astype(np.float32) * shares[: len(sizes)]).astype(np.int64)
+    return _sample(src, lengths, counts.tolist(), random_start)
 
 
-@custom_op("gtsops::_sample_counts", mutates_args=())
+@register("_sample_counts(Tensor points, Tensor lengths, Tensor counts) -> Tensor", _some_rows)
 def sample_counts(points: Tensor, lengths: Tensor, counts: Tensor) -> Tensor:
     """Farthest points: a given number from each cloud, starting at its first point."""
-    return _sample(points, lengths, counts, random_start=False)
+    return _sample(points, lengths, counts.tolist(), random_start=False)
 
 
-def _sample(points: Tensor, lengths: Tensor, counts: Tensor, random_start: bool) -> Tensor:
+def _sample(points: Tensor, lengths: Tensor, wanted: list[int], random_start: bool) -> Tensor:
     """A cloud that runs out repeats its first finite point, or its first if none is finite."""
     points, start = _as_rows(points), None if random_start else 0
-    index = gtsops.farthest_points(points, counts, lengths=lengths, start=start)
-    if (index >= 0).all():
+    count = wanted[0] if len(set(wanted)) == 1 else wanted
+    index = gtsops.farthest_points(points, count, lengths=lengths, start=start)
+    if len(index) == 0 or int(index.min()) >= 0:
         return index
-    lengths, counts = lengths.to(index.device), counts.to(index.device)
+    lengths, counts = lengths.to(index.device), index.new_tensor(wanted)
     if len(empty := ((lengths == 0) & (counts > 0)).nonzero()):
         raise ValueError(f"cloud {int(empty[0])} has no points to sample")
     first = gtsops.farthest_points(points, 1, lengths=lengths)
@@ -217,18 +234,9 @@ def _sample(points: Tensor, lengths: Tensor, counts: Tensor, random_start: bool)
     return index.where(index >= 0, first.repeat_interleave(counts))
 
 
-@custom_op("gtsops::_batch_to_ptr", mutates_args=())
+@register("_batch_to_ptr(Tensor batch, SymInt? size) -> Tensor", _some_rows)
 def batch_to_ptr(batch: Tensor, size: int | None) -> Tensor:
     return F.pad(gtsops.lengths_from_batch(batch, size).cumsum(0), (1, 0))
-
-
-def _some_rows(first: Tensor, *_: object) -> Tensor:
-    return first.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
-
-
-sample_share.register_fake(_some_rows)
-sample_counts.register_fake(_some_rows)
-batch_to_ptr.register_fake(_some_rows)
 
 
 def _search_arguments(
@@ -242,9 +250,9 @@ def _search_arguments(
     """Points, query and their lengths. A query that is the points themselves becomes None."""
     name, query_name = (f"{layout}_{side}" for side in names)
     lengths = _lengths(name, clouds, layout, len(points))
-    query_lengths = lengths
-    if query_clouds is not clouds or len(query) != len(points):
-        query_lengths = _lengths(query_name, query_clouds, layout, len(query))
+    if query_clouds is clouds and points.is_set_to(query):
+        return _as_rows(points), None, lengths.to(points.device), None
+    query_lengths = _lengths(query_name, query_clouds, layout, len(query))
     count = max(len(lengths), len(query_lengths))
     if count > 1 and (clouds is None or query_clouds is None):
         raise ValueError(f"{name} and {query_name} must both be given for {count} clouds")
@@ -273,4 +281,5 @@ def _lengths(name: str, clouds: Tensor | None, layout: str, rows: int) -> Tensor
 
 
 def _as_rows(points: Tensor) -> Tensor:
-    return (points[:, None] if points.dim() == 1 else points.flatten(1)).detach()
+    rows = points[:, None] if points.dim() == 1 else points.flatten(1)
+    return rows.detach() if rows.requires_grad else rows

@@ -33,6 +33,11 @@ _ELEMENTWISE = (
 )
 _DROPOUTS = (nn.Dropout, nn.Dropout1d, nn.Dropout2d)
 
+# Values on all the edges, at the widest layer. Up to 32 MiB, keeping each layer's is several times
+# quicker than computing them again. With very few, the fewest calls win, and nothing is fused.
+_MOST_VALUES_KEPT = 1 << 23
+_MOST_VALUES_UNFUSED = 1 << 16
+
 
 def flatten_layers(layers: Iterable[nn.Module]) -> list[nn.Module]:
     """Opens Sequentials, and drops what does nothing."""
@@ -98,28 +103,62 @@ def max_over_edges(
     while body and is_rising(layers[body - 1]):
         body -= 1
     activations = layers[body:]
+    is_full = False
+    if not torch.compiler.is_compiling() and (values := _count_values(edges, layers)):
+        edges = replace(edges, keeps=values <= _MOST_VALUES_KEPT)
+        is_full = edges.keeps and can_look_at(edges.index) and int(edges.index.min()) >= 0
+        if is_full and values <= _MOST_VALUES_UNFUSED:
+            edges = edges.kept(edges.whole())
+            for layer in layers[:body]:
+                edges = _through(edges, layer, packed, axes, is_full)
+            return _activate(edges.whole().max(2).values, activations)
+
     norm = layers[body - 1] if body and _is_affine(layers[body - 1], packed, axes) else None
     for layer in layers[: body - (norm is not None)]:
-        edges = _through(edges, layer, packed, axes)
-
+        edges = _through(edges, layer, packed, axes, is_full)
     weight = None if norm is None else norm.weight
     signs = weight.detach().sign() if isinstance(weight, Tensor) else None
     out, has_edges, moments = edges.extremes(signs, norm is not None and needs_moments(norm))
     if norm is not None:
         out = Affine.of(norm, moments).apply(out)
-    for activation in activations:
-        out = activation(out)
-    out = out.to(edges.dtype)
+    out = _activate(out, activations).to(edges.dtype)
     if can_look_at(out) and has_edges.all():
         return out
     return zero_padding(out, has_edges)
 
 
-def _through(edges: EdgeValues, layer: nn.Module, packed: Tensor | None, axes: int) -> EdgeValues:
+def _count_values(edges: EdgeValues, layers: Sequence[nn.Module]) -> int:
+    widths = (len(layer.weight) for layer in layers if isinstance(layer, _LINEAR))
+    return edges.index.numel() * max([edges.u.shape[-1], *widths])
+
+
+def _activate(values: Tensor, activations: Sequence[nn.Module]) -> Tensor:
+    for activation in activations:
+        values = activation(values)
+    return values
+
+
+def _call_norm(norm: nn.Module, edges: Tensor) -> Tensor:
+    """On `(B, M, k, C)` edges that are all valid."""
+    if isinstance(norm, nn.GroupNorm):
+        return normalize(norm, edges.flatten(1, 2), None, None).view_as(edges)
+    spare_axes = 2 * isinstance(norm, nn.BatchNorm2d) + 3 * isinstance(norm, nn.BatchNorm3d)
+    normal: Tensor = norm(edges.view(-1, edges.shape[-1], *[1] * spare_axes))
+    return normal.view_as(edges)
+
+
+def _through(
+    edges: EdgeValues, layer: nn.Module, packed: Tensor | None, axes: int, is_full: bool
+) -> EdgeValues:
+    """`is_full` says that every slot is known to hold an edge."""
     if is_linear(layer):
         weight, bias = linear_parts(layer)
         return edges.then(lambda values, _: linear(values, weight, bias), weight.shape[0])
     if _is_affine(layer, packed, axes):
+        # torch's own refuses a lone row, and its SyncBatchNorm a CPU.
+        is_usual = is_full and edges.index.numel() > 1 and not isinstance(layer, nn.SyncBatchNorm)
+        if edges.is_kept and is_usual:
+            return edges.then(lambda values, _: _call_norm(layer, values))
         moments = edges.extremes(None, True).moments if needs_moments(layer) else None
         affine = Affine.of(layer, moments)
         if edges.steps:

@@ -1,4 +1,4 @@
-"""The values on a graph's edges, kept as a recipe and computed a tile at a time."""
+"""The values on a graph's edges, kept whole if they are few, or else as a recipe for any tile."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -30,6 +30,8 @@ class EdgeValues:
     dtype: torch.dtype  # What the steps are given.
     steps: Sequence[Step] = ()
     widest: int = 0  # Of the steps' results.
+    keeps: bool = False  # Whether each step is taken at once, and its result kept.
+    is_kept: bool = False  # Whether `u` is such a result, with a row for each slot of `index`.
 
     @staticmethod
     def stored(edges: Tensor, index: Tensor) -> "EdgeValues":
@@ -38,9 +40,17 @@ class EdgeValues:
         return EdgeValues(edges.flatten(1, 2), None, own, edges.dtype)
 
     def then(self, step: Step, channels: int = 0) -> "EdgeValues":
+        if self.keeps:
+            return self.kept(step(self.whole(), slice(None)))
         return replace(self, steps=(*self.steps, step), widest=max(self.widest, channels))
 
+    def kept(self, edges: Tensor) -> "EdgeValues":
+        index = self.index if self.is_kept else EdgeValues.stored(edges, self.index).index
+        return EdgeValues(edges.flatten(1, 2), None, index, self.dtype, keeps=True, is_kept=True)
+
     def whole(self) -> Tensor:
+        if self.is_kept:
+            return self.u.view(*self.index.shape, self.u.shape[-1]).to(self.dtype)
         return self._values(self.u, self.v, self.index, slice(None))
 
     def extremes(self, signs: Tensor | None, with_moments: bool) -> Extremes:

@@ -1,6 +1,7 @@
 """EdgeConv equals its modules run on a list of the valid edges, whichever route it takes."""
 
 import copy
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -15,11 +16,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from gtsops import knn, reference
 from gtsops.benchmarks.baselines.edge_conv import dgcnn
-from gtsops.nn import ARPE, EdgeConv, edge_values
+from gtsops.nn import ARPE, EdgeConv, edge_mlp, edge_values
 from gtsops.nn.edge_conv import edge_conv, edge_max
 
 each_mode = pytest.mark.parametrize("training", [True, False], ids=["training", "evaluation"])
 SIZES = (19, 0, 1, 140)
+
+
+@pytest.fixture(autouse=True)
+def as_for_large_inputs(monkeypatch):
+    monkeypatch.setattr(edge_mlp, "_MOST_VALUES_KEPT", 0)
 
 
 def conv(before, after, bias=False):
@@ -65,10 +71,12 @@ def make_block(name):
     return block
 
 
-def make_cloud(size, k=5):
+def make_cloud(size, k=5, gaps=True):
     """With gaps anywhere in a row, repeats, and a row of nothing."""
-    index = torch.randint(max(size, 1), (size, k)).where(torch.rand(size, k) > 0.2, -1)
-    index[3:4] = -1
+    index = torch.randint(max(size, 1), (size, k))
+    if gaps:
+        index = index.where(torch.rand(size, k) > 0.2, -1)
+        index[3:4] = -1
     return {"points": torch.randn(size, 3, dtype=torch.float64), "index": index}
 
 
@@ -83,11 +91,13 @@ def assert_all_close(actual, expected, tolerance=1e-9):
     torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, check_device=False)
 
 
-def assert_follows_the_definition(device, block, form, sizes=SIZES, wrap=lambda layer: layer):
+def assert_follows_the_definition(
+    device, block, form, sizes=SIZES, wrap=lambda layer: layer, gaps=True
+):
     layer = device(EdgeConv.from_sequential(copy.deepcopy(block)))
     call = wrap(layer)
     for step in range(2):
-        batch = collate(make_cloud, [size * (step + 1) for size in sizes], form)
+        batch = collate(partial(make_cloud, gaps=gaps), [size * (step + 1) for size in sizes], form)
         features, index, lengths = batch["points"], batch["index"], batch["lengths"]
         ours, plain = device(features).clone().requires_grad_(), features.requires_grad_()
         assert_all_close(
@@ -101,6 +111,17 @@ def assert_follows_the_definition(device, block, form, sizes=SIZES, wrap=lambda 
 @each_mode
 def test_outputs_gradients_and_running_statistics(device, name, form, training):
     assert_follows_the_definition(device, make_block(name).train(training), form)
+
+
+@pytest.mark.only_on("cpu", "cuda")
+@each_block
+@each_form
+@each_mode
+@pytest.mark.parametrize(("gaps", "unfused"), [(True, 0), (False, 0), (False, 1 << 30)], ids=str)
+def test_the_routes_of_few_edges(device, name, form, training, gaps, unfused):
+    with mock.patch.multiple(edge_mlp, _MOST_VALUES_KEPT=1 << 30, _MOST_VALUES_UNFUSED=unfused):
+        block = make_block(name).train(training)
+        assert_follows_the_definition(device, block, form, (11, 11), gaps=gaps)
 
 
 @pytest.mark.sanitizer
@@ -192,7 +213,9 @@ def test_no_edges_teach_nothing(device, name, shape):
 @few_blocks
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("autocast", [True, False], ids=["autocast", "half module"])
-def test_half_precision(device, name, half, autocast):
+@pytest.mark.parametrize("kept", [0, 1 << 30])
+def test_half_precision(device, name, half, autocast, kept, monkeypatch):
+    monkeypatch.setattr(edge_mlp, "_MOST_VALUES_KEPT", kept)
     block = make_block(name).to(half).double()
     features, index = torch.randn(2, 60, 3).to(half).double(), torch.randint(60, (2, 60, 6))
     dtype = torch.float32 if autocast else half

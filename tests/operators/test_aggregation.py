@@ -31,14 +31,14 @@ def test_by_hand(device):
 @each_reduction
 @each_precision
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
-@pytest.mark.parametrize("channels", [0, 1, 2, 3, 4, 23, 64, 119, 260])
+@pytest.mark.parametrize("channels", [0, 1, 2, 3, 4, 7, 15, 23, 50, 64, 70, 119, 260])
 def test_reducing_any_number_of_channels(device, reduce, dtype, weighted, channels):
     arguments = cast(edges(20, channels, weighted=weighted), dtype)
     assert_matches_twin(device, neighbor_reduce, gradients=True, reduce=reduce, **arguments)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
-@pytest.mark.parametrize("channels", [0, 1, 2, 3, 8, 35, 260])
+@pytest.mark.parametrize("channels", [0, 1, 2, 3, 7, 8, 35, 70, 260])
 def test_grouping_any_number_of_channels(device, dtype, channels):
     assert_matches_twin(device, group, gradients=True, **cast(edges(20, channels), dtype))
 

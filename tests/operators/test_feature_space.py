@@ -34,6 +34,29 @@ def test_axes_around_the_route_and_its_tiles(device, search, dims):
     assert_matches_twin(device, search, gradients=True, points=activations(70, dims), k=12)
 
 
+@each_shape
+@each_precision
+@pytest.mark.parametrize(("queries", "threads"), [(1, 1), (1, 3), (6, 2), (7, 2)])
+def test_a_few_queries(device, shape, dtype, queries, threads):
+    torch.set_num_threads(threads)
+    points = F.pad(shape(150, 8), (12, 30)).to(dtype)
+    assert_matches_twin(device, knn, points=points, query=points[-queries:], k=9)
+
+
+@each_form
+@pytest.mark.parametrize("k", [3, 50])
+def test_a_few_queries_in_ragged_clouds_with_bad_points(device, form, k):
+    def cloud(size):
+        points = activations(size, 40)
+        points[1::7, 37], points[2::9, 3], points[3::8, 20] = torch.nan, torch.inf, 1e30
+        return {"points": points}
+
+    clouds, queries = collate(cloud, (40, 0, 30, 5), form), collate(cloud, (5, 2, 0, 1), form)
+    assert_matches_twin(
+        device, knn, **clouds, query=queries["points"], query_lengths=queries["lengths"], k=k
+    )
+
+
 @pytest.mark.parametrize("size", [2048, 2049])
 def test_sizes_around_the_route(device, size):
     assert_matches_twin(device, knn, points=uniform(size, 8), query=uniform(20, 8), k=4)

@@ -121,3 +121,19 @@ def test_second_derivatives(device):
 def test_bad_arguments(device, arguments, message):
     with pytest.raises(ValueError, match=message):
         shell_linear(**apply(device, layer_arguments(uniform(5)) | arguments))
+
+
+@pytest.mark.parametrize("bias_shape", [None, (5,), (3, 5)], ids=str)
+@pytest.mark.parametrize("boundaries", [(0.5, 0.9), (0.5, 9)], ids=["full", "one empty"])
+def test_sorting_the_rows_by_shell_changes_nothing(monkeypatch, bias_shape, boundaries):
+    points, features = torch.rand(2, 200, 3).double(), torch.randn(2, 200, 4).double()
+    points[0, 0] = features[0, 0] = features[1, 150:] = torch.nan
+    leaves = [features, torch.randn(3, 5, 4).double()]
+    leaves += [torch.randn(bias_shape).double()] if bias_shape else []
+    results = []
+    for least in (0, 1 << 60):
+        monkeypatch.setattr("gtsops._shells._LEAST_WORK_SORTED", least)
+        first, *rest = (leaf.requires_grad_() for leaf in leaves)
+        out = shell_linear(first, points, *rest, lengths=[200, 150], boundaries=boundaries)
+        results.append((out, torch.autograd.grad(out.sin().sum(), leaves)))
+    torch.testing.assert_close(*results)

@@ -40,7 +40,9 @@ void for_each_query(const Batch& clouds, const Batch& queries, int64_t work, int
 struct OwnedRows {
   int64_t begin, end;
 
-  GTSOPS_INLINE bool operator()(int64_t row) const { return row >= begin && row < end; }
+  GTSOPS_INLINE bool operator()(int64_t row) const {
+    return uint64_t(row - begin) < uint64_t(end - begin);
+  }
 };
 
 // A task reads all the edges of one cloud, and adds only to its own share of the rows.

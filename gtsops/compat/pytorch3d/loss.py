@@ -61,21 +61,26 @@ def chamfer_distance(
     distances, cosines = [], []
     for source, target in zip(sources, sides[::-1], strict=False):
         nearest = knn_points(source.points, target.points, source.lengths, target.lengths, norm)
-        distances.append(nearest.dists[..., 0])
+        distances.append(nearest.dists.squeeze(2))
         if source.normals is not None and target.normals is not None:
             cosines.append(_normal_terms(source, target, nearest.idx, abs_cosine))
     # A bad point shows in its own distance, but only if that is counted and has a point to reach.
-    for terms, source, target in zip(distances, sources, sides[::-1], strict=False):
+    for way, (source, target) in enumerate(zip(sources, sides[::-1], strict=False)):
         if single_directional:
-            terms.masked_fill_(bad_rows(target.points, target.lengths).any(1), math.nan)
+            spoilt = bad_rows(target.points, target.lengths).any(1)
+            distances[way] = distances[way].masked_fill(spoilt, math.nan)
         if target.lengths is not None or target.points.shape[1] == 0:
-            terms.masked_fill_(bad_rows(source.points, source.lengths)[..., 0], math.nan)
+            spoilt = bad_rows(source.points, source.lengths)[..., 0]
+            distances[way] = distances[way].masked_fill(spoilt, math.nan)
 
     def reduce(directions: list[Tensor]) -> Loss:
         if weights is not None:
             directions = [terms * weights[:, None] for terms in directions]
         if point_reduction is None:
             return directions[0] if single_directional else tuple(directions)
+        is_whole = all(side.lengths is None and side.points.numel() for side in sides)
+        if is_whole and weights is None and point_reduction == batch_reduction == "mean":
+            return sum((terms.mean() for terms in directions[1:]), directions[0].mean())
         losses = _reduce_points(directions, sources, point_reduction)
         return _reduce_batch(losses, weights, batch_reduction)
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 import gtsops
+from gtsops._arguments import can_look_at
 from gtsops._batches import real_rows
 from gtsops.compat._pointnet import gather_rows, group_any
 from gtsops.compat._shapes import check_layout
@@ -40,7 +41,7 @@ def knn_points(
     check_layout("(N)", lengths1=lengths1, lengths2=lengths2)
     if norm not in (1, 2):
         raise ValueError(f"norm must be 1 or 2; got {norm!r}")
-    index, distance = gtsops.knn(
+    index, dists = gtsops.knn(
         p2,
         K,
         p1,
@@ -48,11 +49,12 @@ def knn_points(
         query_lengths=lengths1,
         metric="manhattan" if norm == 1 else "euclidean",
     )
-    owed = _slots_in(p2, lengths2, K)
-    if (real := real_rows(lengths1, p1.shape[:2], p1.device)) is not None:
-        owed = owed & real
-    dists = distance.where(index >= 0, torch.where(owed, math.nan, 0).to(distance.dtype))
-    index = index.clamp(min=0)
+    if not (can_look_at(index) and index.numel() and int(index.min()) >= 0):
+        owed = _slots_in(p2, lengths2, K)
+        if (real := real_rows(lengths1, p1.shape[:2], p1.device)) is not None:
+            owed = owed & real
+        dists = dists.where(index >= 0, torch.where(owed, math.nan, 0).to(dists.dtype))
+        index = index.clamp(min=0)
     return KNN(dists, index, knn_gather(p2, index, lengths2) if return_nn else None)
 
 
