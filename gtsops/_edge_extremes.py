@@ -23,25 +23,30 @@ class Extremes(NamedTuple):
     has_edges: Tensor  # (B, M, 1)
     moments: Moments  # (B, C), of all the valid edges of each cloud, if they were asked for.
 
+    def narrowed(self, channels: int | None) -> "Extremes":
+        if channels is None or channels == self.picked.shape[-1]:
+            return self
+        size, *rest = self.moments
+        picked, mean, variance = (x[..., :channels] for x in (self.picked, *rest))
+        return Extremes(picked, self.has_edges, Moments(size, mean, variance))
+
+
+def fill_lanes(tensor: Tensor) -> Tensor:
+    """Pads the channels, which come last, with zeros to a width that the kernels take."""
+    spare = -tensor.shape[-1] % _LANES
+    return F.pad(tensor, (0, spare)) if spare else tensor
+
 
 def edge_extremes(
     u: Tensor, v: Tensor | None, index: Tensor, signs: Tensor | None, with_moments: bool
 ) -> Extremes:
     """Each channel picks its greatest edge, its least or its first, for a sign of 1, -1 or 0."""
     channels = u.shape[-1]
-
-    def fill_lanes(tensor: Tensor) -> Tensor:
-        tensor = kernel_input("features", tensor)
-        return F.pad(tensor, (0, -channels % _LANES)) if channels % _LANES else tensor
-
-    u = fill_lanes(u)
+    u = fill_lanes(kernel_input("features", u))
+    v = None if v is None else fill_lanes(kernel_input("features", v))
     signs = u.new_ones(u.shape[-1]) if signs is None else fill_lanes(signs).to(u.dtype)
-    picked, mean, variance, size, slots, _ = _extremes(
-        u, None if v is None else fill_lanes(v), index, signs, with_moments
-    )
-    if channels % _LANES:
-        picked, mean, variance = (x[..., :channels] for x in (picked, mean, variance))
-    return Extremes(picked, slots[..., :1] >= 0, Moments(size, mean, variance))
+    picked, mean, variance, size, slots, _ = _extremes(u, v, index, signs, with_moments)
+    return Extremes(picked, slots[..., :1] >= 0, Moments(size, mean, variance)).narrowed(channels)
 
 
 def _launch(

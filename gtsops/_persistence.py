@@ -98,7 +98,10 @@ def _find_bars(
     """In NumPy, whose calls on small arrays are quicker than torch's and start no threads."""
     given = cloud.numpy()
     rows = np.flatnonzero(np.isfinite(given).all(-1))
-    scaled, exponent = _rescale(given[rows], _WIDTH_EXPONENT[filtration])
+    if given.dtype == np.float32 and filtration == "rips":  # Its squares all fit in float64.
+        scaled, exponent = given[rows].astype(np.float64), 0
+    else:
+        scaled, exponent = _rescale(given[rows], _WIDTH_EXPONENT[filtration])
     edges = None
     if _is_ours(dimension, filtration):
         found = kernels("rips_bars", torch.from_numpy(scaled), dimension, _backend.CPU_LEVEL)

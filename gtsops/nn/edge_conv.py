@@ -1,4 +1,4 @@
-"""DGCNN's EdgeConv and GTS-CNN's ARPE, which store no tensor with a row for each edge."""
+"""DGCNN's EdgeConv and GTS-CNN's ARPE, which seldom store a tensor with a row for each edge."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
@@ -12,13 +12,23 @@ from gtsops._batches import move_lengths, real_rows, zero_padding
 from gtsops._edges import check_edges
 from gtsops._group import group
 from gtsops._linear import linear
-from gtsops.nn.edge_mlp import flatten_layers, is_linear, is_plain, linear_parts, max_over_edges
+from gtsops.nn.edge_mlp import (
+    flatten_layers,
+    is_linear,
+    is_plain,
+    linear_parts,
+    max_over_edges,
+    widest,
+)
 from gtsops.nn.edge_values import EdgeValues
 from gtsops.nn.norms import NormKind, make_norm
 
 __all__ = ["ARPE", "EdgeConv", "edge_conv", "edge_max", "linear_parts", "without_unused"]
 
 _LEAKY_RELU = partial(nn.LeakyReLU, 0.2)
+# With no more values than this on all the edges, the fewest calls win, and nothing is fused.
+_MOST_VALUES_UNFUSED = 1 << 17
+_UNFUSED_KINDS = (nn.Conv2d, nn.BatchNorm2d, nn.GroupNorm, nn.ReLU, nn.LeakyReLU)
 
 
 def edge_conv(
@@ -48,6 +58,8 @@ def edge_conv(
             f"index must have a row for each point of {tuple(features.shape)}; "
             f"got {tuple(index.shape)}"
         )
+    if lengths is None and _is_tiny_and_usual(features, index, layers):
+        return _unfused(features, index, layers, centre_first)
     real = real_rows(lengths, features.shape[:-1], features.device)
     if lengths is not None and real is not None:
         features, index = zero_padding(features, real), index.where(real, -1)
@@ -74,6 +86,36 @@ def edge_conv(
         v = linear(features, for_centre - for_offset, None if bias is None else widen(bias))
     values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
     return _pool(values, index, layers[1:], lengths, axes)
+
+
+def _is_tiny_and_usual(features: Tensor, index: Tensor, layers: list[nn.Module]) -> bool:
+    """A full batch on the CPU, in full precision, and layers like DGCNN's that fit it."""
+    if not can_look_at(features) or index.dim() != 3 or torch.is_autocast_enabled("cpu"):
+        return False
+    if index.numel() < 2 or not layers or not is_linear(layers[0]):
+        return False
+    if index.numel() * widest(2 * features.shape[-1], layers) > _MOST_VALUES_UNFUSED:
+        return False
+    _check_weight(weight := linear_parts(layers[0])[0], features)
+    lowest, highest = map(int, index.aminmax())
+    return (
+        lowest >= 0
+        and highest < features.shape[1]
+        and weight.dtype == features.dtype == widen(features).dtype
+        and all(is_plain(layer, _UNFUSED_KINDS) for layer in layers)
+    )
+
+
+def _unfused(
+    features: Tensor, index: Tensor, layers: list[nn.Module], centre_first: bool
+) -> Tensor:
+    rows = index.long().flatten(1)[..., None].expand(-1, -1, features.shape[-1])
+    centres = features[:, :, None].expand(*index.shape, -1)
+    halves = features.gather(1, rows).view_as(centres) - centres, centres
+    edges = torch.cat(halves[::-1] if centre_first else halves, -1).permute(0, 3, 1, 2)
+    for layer in layers:
+        edges = layer(edges)
+    return edges.permute(0, 2, 3, 1).max(2).values
 
 
 def edge_max(
@@ -114,7 +156,7 @@ def edge_max(
 
 def without_unused(features: Tensor, index: Tensor, *, are_centres: bool = False) -> Tensor:
     """Zeroes the rows that are on no edge. A NaN there would spoil a weight's gradient."""
-    if _is_finite(features):
+    if not torch.is_grad_enabled() or _is_finite(features):
         return features
     size = features.shape[-2]
     used = index.new_zeros((*features.shape[:-2], size + 1), dtype=torch.bool)

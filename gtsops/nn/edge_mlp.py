@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from gtsops._arguments import can_look_at
 from gtsops._batches import zero_padding
+from gtsops._edge_extremes import fill_lanes
 from gtsops._linear import linear
 from gtsops.nn.affine import BATCH_NORMS, Affine, needs_moments
 from gtsops.nn.edge_values import EdgeValues
@@ -33,10 +34,9 @@ _ELEMENTWISE = (
 )
 _DROPOUTS = (nn.Dropout, nn.Dropout1d, nn.Dropout2d)
 
-# Values on all the edges, at the widest layer. Up to 32 MiB, keeping each layer's is several times
-# quicker than computing them again. With very few, the fewest calls win, and nothing is fused.
+# Values on all the edges, at the widest layer. Up to 32 MiB, keeping each layer's for the backward
+# pass is several times quicker than computing them again.
 _MOST_VALUES_KEPT = 1 << 23
-_MOST_VALUES_UNFUSED = 1 << 16
 
 
 def flatten_layers(layers: Iterable[nn.Module]) -> list[nn.Module]:
@@ -54,15 +54,18 @@ def flatten_layers(layers: Iterable[nn.Module]) -> list[nn.Module]:
 
 def is_plain(layer: nn.Module, kinds: Sequence[type[nn.Module]]) -> bool:
     """Whether it does just what its kind does, so that it need not be called."""
-    hooked = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
-    return not hooked and any(
+    if not isinstance(layer, tuple(kinds)):
+        return False
+    if layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks:
+        return False
+    return type(layer) in kinds or any(
         isinstance(layer, kind) and type(layer).forward is kind.forward for kind in kinds
     )
 
 
 def is_linear(layer: nn.Module) -> bool:
     if isinstance(layer, nn.Conv1d | nn.Conv2d):
-        pointwise = all(size == 1 for size in (*layer.kernel_size, *layer.stride, layer.groups))
+        pointwise = max(*layer.kernel_size, *layer.stride, layer.groups) == 1
         if not pointwise or (not isinstance(layer.padding, str) and any(layer.padding)):
             return False
     return is_plain(layer, _LINEAR)
@@ -103,39 +106,42 @@ def max_over_edges(
     while body and is_rising(layers[body - 1]):
         body -= 1
     activations = layers[body:]
-    is_full = False
-    if not torch.compiler.is_compiling() and (values := _count_values(edges, layers)):
-        edges = replace(edges, keeps=values <= _MOST_VALUES_KEPT)
-        is_full = edges.keeps and can_look_at(edges.index) and int(edges.index.min()) >= 0
-        if is_full and values <= _MOST_VALUES_UNFUSED:
-            edges = edges.kept(edges.whole())
-            for layer in layers[:body]:
-                edges = _through(edges, layer, packed, axes, is_full)
-            return _activate(edges.whole().max(2).values, activations)
-
     norm = layers[body - 1] if body and _is_affine(layers[body - 1], packed, axes) else None
-    for layer in layers[: body - (norm is not None)]:
+    inner, is_full = layers[: body - (norm is not None)], False
+    if inner and not torch.compiler.is_compiling() and edges.u.requires_grad:
+        keeps = 0 < edges.index.numel() * widest(edges.u.shape[-1], layers) <= _MOST_VALUES_KEPT
+        is_full = keeps and can_look_at(edges.index) and int(edges.index.min()) >= 0
+        edges = replace(edges, keeps=keeps)
+    last = inner[-1] if inner and is_linear(inner[-1]) else None
+    for layer in inner[: len(inner) - (last is not None)]:
         edges = _through(edges, layer, packed, axes, is_full)
+    channels = None
+    if last is not None:
+        # The kernel takes whole vectors of channels. Padding the weight saves padding the edges.
+        projection, bias = linear_parts(last)
+        channels, bias = len(projection), None if bias is None else fill_lanes(bias)
+        edges = _project(edges, fill_lanes(projection.T).T, bias)
+
     weight = None if norm is None else norm.weight
     signs = weight.detach().sign() if isinstance(weight, Tensor) else None
-    out, has_edges, moments = edges.extremes(signs, norm is not None and needs_moments(norm))
+    extremes = edges.extremes(signs, norm is not None and needs_moments(norm))
+    out, has_edges, moments = extremes.narrowed(channels)
     if norm is not None:
         out = Affine.of(norm, moments).apply(out)
-    out = _activate(out, activations).to(edges.dtype)
+    for activation in activations:
+        out = activation(out)
+    out = out.to(edges.dtype)
     if can_look_at(out) and has_edges.all():
         return out
     return zero_padding(out, has_edges)
 
 
-def _count_values(edges: EdgeValues, layers: Sequence[nn.Module]) -> int:
-    widths = (len(layer.weight) for layer in layers if isinstance(layer, _LINEAR))
-    return edges.index.numel() * max([edges.u.shape[-1], *widths])
+def widest(channels: int, layers: Sequence[nn.Module]) -> int:
+    return max([channels, *(len(layer.weight) for layer in layers if isinstance(layer, _LINEAR))])
 
 
-def _activate(values: Tensor, activations: Sequence[nn.Module]) -> Tensor:
-    for activation in activations:
-        values = activation(values)
-    return values
+def _project(edges: EdgeValues, weight: Tensor, bias: Tensor | None) -> EdgeValues:
+    return edges.then(lambda values, _: linear(values, weight, bias), weight.shape[0])
 
 
 def _call_norm(norm: nn.Module, edges: Tensor) -> Tensor:
@@ -152,8 +158,7 @@ def _through(
 ) -> EdgeValues:
     """`is_full` says that every slot is known to hold an edge."""
     if is_linear(layer):
-        weight, bias = linear_parts(layer)
-        return edges.then(lambda values, _: linear(values, weight, bias), weight.shape[0])
+        return _project(edges, *linear_parts(layer))
     if _is_affine(layer, packed, axes):
         # torch's own refuses a lone row, and its SyncBatchNorm a CPU.
         is_usual = is_full and edges.index.numel() > 1 and not isinstance(layer, nn.SyncBatchNorm)

@@ -26,6 +26,7 @@ SIZES = (19, 0, 1, 140)
 @pytest.fixture(autouse=True)
 def as_for_large_inputs(monkeypatch):
     monkeypatch.setattr(edge_mlp, "_MOST_VALUES_KEPT", 0)
+    monkeypatch.setattr("gtsops.nn.edge_conv._MOST_VALUES_UNFUSED", 0)
 
 
 def conv(before, after, bias=False):
@@ -117,11 +118,26 @@ def test_outputs_gradients_and_running_statistics(device, name, form, training):
 @each_block
 @each_form
 @each_mode
-@pytest.mark.parametrize(("gaps", "unfused"), [(True, 0), (False, 0), (False, 1 << 30)], ids=str)
-def test_the_routes_of_few_edges(device, name, form, training, gaps, unfused):
-    with mock.patch.multiple(edge_mlp, _MOST_VALUES_KEPT=1 << 30, _MOST_VALUES_UNFUSED=unfused):
+@pytest.mark.parametrize("gaps", [True, False])
+def test_few_edges_are_kept(device, name, form, training, gaps, monkeypatch):
+    monkeypatch.setattr(edge_mlp, "_MOST_VALUES_KEPT", 1 << 30)
+    block = make_block(name).train(training)
+    assert_follows_the_definition(device, block, form, (11, 11), gaps=gaps)
+
+
+@each_block
+@each_mode
+@pytest.mark.parametrize("centre_first", [False, True])
+def test_a_tiny_batch_gives_the_same_unfused(name, training, centre_first, monkeypatch):
+    features = torch.randn(2, 11, 3).double().requires_grad_()
+    index, results = torch.randint(11, (2, 11, 4)), []
+    for most in (0, 1 << 30):
+        monkeypatch.setattr("gtsops.nn.edge_conv._MOST_VALUES_UNFUSED", most)
+        torch.manual_seed(0)
         block = make_block(name).train(training)
-        assert_follows_the_definition(device, block, form, (11, 11), gaps=gaps)
+        out = edge_conv(features, index, block, centre_first=centre_first)
+        results.append(results_of(block, out, features))
+    assert_all_close(*results)
 
 
 @pytest.mark.sanitizer
