@@ -19,9 +19,14 @@ def check_tensor(name: str, value: object) -> None:
         raise TypeError(f"{name} must be a torch.Tensor; got {type(value).__name__}")
 
 
+def is_recording() -> bool:
+    """Whether a graph is being recorded, which must then serve other inputs and grad modes."""
+    return torch.compiler.is_compiling() or bool(torch.jit.is_tracing())  # type: ignore[attr-defined]
+
+
 def can_look_at(tensor: Tensor) -> bool:
     """Whether code may branch on its values or sizes: with no wait, and no graph being recorded."""
-    return tensor.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()  # type: ignore[attr-defined]
+    return tensor.is_cpu and not is_recording()
 
 
 def widen(tensor: Tensor) -> Tensor:

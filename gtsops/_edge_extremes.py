@@ -14,8 +14,10 @@ from gtsops._library import define, refuse_second_derivative
 from gtsops._moments import Moments
 
 _LANES = 16
-# A thread sums the moments of this many centres. A GPU needs many threads.
+# A thread sums the moments of a chunk of centres. A GPU takes a thread a channel of a chunk, and
+# smaller chunks if it needs them to have this many threads.
 _CENTRES_PER_CHUNK = {"cpu": 128, "cuda": 8}
+_THREADS_TO_FILL_A_GPU = 1 << 17
 
 
 class Extremes(NamedTuple):
@@ -76,7 +78,10 @@ def _compute(
     outputs: tuple[Tensor, ...], u: Tensor, v: Tensor | None, index: Tensor, signs: Tensor, _: bool
 ) -> None:
     picked, mean, variance, size, slots, centre_means = outputs
-    chunks = (len(mean), math.ceil(index.shape[1] / _CENTRES_PER_CHUNK[u.device.type]))
+    centres = _CENTRES_PER_CHUNK[u.device.type]
+    if u.is_cuda:
+        centres = min(centres, picked.numel() // _THREADS_TO_FILL_A_GPU + 1)
+    chunks = (len(mean), math.ceil(index.shape[1] / centres))
     sizes, (means, squares) = u.new_empty((*chunks, 1)), u.new_empty((2, *chunks, u.shape[-1]))
     _launch("edge_extremes", u, v, index, signs, picked, slots, centre_means, sizes, means, squares)
     if len(mean):

@@ -5,13 +5,6 @@
 namespace gtsops::cuda {
 namespace {
 
-struct RowsOfCentre {
-  const Span& cloud;
-  const int64_t* listed;
-
-  GTSOPS_DEVICE int64_t operator[](int32_t slot) const { return listed_row(cloud, listed[slot]); }
-};
-
 template <class T, bool Moments>
 GTSOPS_KERNEL extremes_kernel(const EdgeExtremes<T> op, const int64_t chunks) {
   const int64_t number = thread_item() / op.picked.width, channel = thread_item() % op.picked.width;
@@ -20,24 +13,30 @@ GTSOPS_KERNEL extremes_kernel(const EdgeExtremes<T> op, const int64_t chunks) {
   ChunkSums<T> sums;
   int64_t total = 0;
   for (int64_t centre = chunk.start; centre < chunk.start + chunk.size; ++centre) {
-    const RowsOfCentre rows{cloud, op.edges.index[centre]};
+    const ListedRows rows(cloud, op.edges.index[centre]);
     total += op.template reduce<T, int32_t, Moments>(centre, channel, rows, total == 0, sums);
   }
   if (Moments) op.finish(number, channel, total, sums);
 }
 
-template <class T>
+template <class T, int Width>
 GTSOPS_KERNEL neighbor_gradient_kernel(const EdgeGradient<T> op, const Teams teams,
                               const IncomingEdges incoming) {
-  const int64_t row = warp_item(), k = op.edges.index.width;
+  const int64_t row = warp_item();
   if (row >= op.edges.clouds.rows) return;
   const int64_t cloud = row / op.edges.clouds.longest;
-  incoming.sum(row, teams, op.grad_u, [&](int64_t edge, int64_t channel) {
-    const int64_t centre = edge / k;
-    T term = op.slots[centre][channel] == edge - centre * k ? op.grad_picked[centre][channel] : 0;
-    if (op.has_moments()) {
-      const T z = op.edges.u[row][channel] + op.edges.template centre_part<T>(centre, channel);
-      term += op.through_moments(cloud, channel, z);
+  incoming.sum<Width>(row, teams, op.grad_u, [&](int64_t centre, int64_t slot, int64_t column) {
+    const auto picked = packs<Width>(op.slots[centre])[column];
+    Pack<T, Width> term = packs<Width>(op.grad_picked[centre])[column], v{};
+    if (op.has_moments() && op.edges.v.rows) v = packs<Width>(op.edges.v[centre])[column];
+#pragma unroll
+    for (int c = 0; c < Width; ++c) {
+      const int64_t channel = column * Width + c;
+      if (picked.channel[c] != slot) term.channel[c] = 0;
+      if (op.has_moments()) {
+        term.channel[c] +=
+            op.through_moments(cloud, channel, op.edges.u[row][channel] + v.channel[c]);
+      }
     }
     return term;
   });
@@ -47,11 +46,7 @@ template <class T>
 GTSOPS_KERNEL centre_gradient_kernel(const EdgeGradient<T> op) {
   const int64_t centre = warp_item();
   if (centre >= op.grad_v.rows) return;
-  int32_t count = 0;
-  for (int64_t slot = lane_id(); slot < op.edges.index.width; slot += kWarpSize) {
-    count += op.edges.index[centre][slot] >= 0;
-  }
-  count = warp_sum(count);
+  const int32_t count = count_listed(op.edges.index, centre);
   for (int64_t channel = lane_id(); channel < op.grad_v.width; channel += kWarpSize) {
     op.template write_centre<T>(centre / op.edges.centres.longest, centre, channel, count);
   }
@@ -75,8 +70,10 @@ template <class T>
 void run(const EdgeGradient<T>& op, const Cuda& device) {
   using namespace cuda;
   const auto incoming = incoming_edges(device, op.edges.clouds, op.edges.centres, op.edges.index);
-  launch(device, warp_for_each(op.edges.clouds.rows), neighbor_gradient_kernel<T>, op,
-         Teams(op.grad_u.width), incoming);
+  const bool wide = has_wide_packs(op.grad_u, op.slots, op.grad_picked, op.edges.v);
+  launch(device, warp_for_each(op.edges.clouds.rows),
+         wide ? neighbor_gradient_kernel<T, kWide<T>> : neighbor_gradient_kernel<T, 1>, op,
+         Teams(op.grad_u.width / (wide ? kWide<T> : 1)), incoming);
   launch(device, warp_for_each(op.grad_v.rows), centre_gradient_kernel<T>, op);
 }
 

@@ -1,20 +1,6 @@
 #include "index/nearest_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
-namespace {
-
-// Values that go through the same arithmetic side by side.
-template <class V, int Count>
-struct Several {
-  V each[Count];
-
-  friend GTSOPS_INLINE Several operator+(Several a, const Several& b) {
-    GTSOPS_UNROLL for (int i = 0; i < Count; ++i) a.each[i] = a.each[i] + b.each[i];
-    return a;
-  }
-};
-
-}  // namespace
 
 template <class T, class Dims>
 const Ranked<T>* Nearest<T, Dims>::search(const Tree<T>& tree, const Tree<T>& queries, int32_t leaf,
@@ -57,32 +43,13 @@ GTSOPS_INLINE bool Nearest<T, Dims>::reaches(const Boxes<T>& boxes, int child) c
 
 template <class T, class Dims>
 GTSOPS_INLINE void Nearest<T, Dims>::visit(const Tree<T>& tree, int32_t number) {
-  // Enough independent sums to hide the latency of addition when there are many axes.
-  constexpr int kTogether = std::is_same_v<Dims, ThreeDims> ? 1 : std::max(1, 8 / Vec<T>::kParts);
-  const Leaf<T> leaf = tree.leaf(number);
   const Vec<T> limit = worst_.sq_distance;
   int queued = queued_;
-  const auto scan = [&](const auto& queries) {
-    for (int first = 0; first < kLanes; first += kTogether) {
-      const auto distances = sum_over_axes(packet_.dims(), [&](int axis) {
-        Several<Vec<T>, kTogether> terms;
-        GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
-          terms.each[i] = distance_term(packet_.dims(), queries[axis] - leaf[axis][first + i]);
-        }
-        return terms;
-      });
-      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
-        queued_distance_[queued] = distances.each[i];
-        queued_index_[queued] = leaf.index[first + i];
-        queued += (distances.each[i] <= limit) != 0;
-      }
-    }
-  };
-  if constexpr (std::is_same_v<Dims, ThreeDims>) {
-    scan(std::array<Vec<T>, 3>{packet_[0], packet_[1], packet_[2]});  // Held in registers.
-  } else {
-    scan(packet_);
-  }
+  packet_.measure(tree.leaf(number), [&](int32_t index, const Vec<T>& sq_distance) {
+    queued_distance_[queued] = sq_distance;
+    queued_index_[queued] = index;
+    queued += (sq_distance <= limit) != 0;
+  });
   queued_ = queued;
   if (queued >= kBlock) merge_queue();
 }
@@ -116,7 +83,7 @@ template <int Tail>
 void Nearest<T, Dims>::merge_queue(int32_t whole_blocks) {
   for (int group = 0; group < kKeyGroups; ++group) {
     Keys<T> carried[kBlock];
-    GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i) {
+  GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i) {
       carried[i] = Keys<T>::make(queued_distance_[queued_ + i], queued_index_[queued_ + i], group);
     }
     merge_into_list<kBlock, Tail, kKeyGroups>(&lists_[group], whole_blocks, carried);

@@ -100,6 +100,17 @@ class Forest {
   Buffer<Indices> integers_;
 };
 
+// Values that go through the same arithmetic side by side.
+template <class V, int Count>
+struct Several {
+  V each[Count];
+
+  friend GTSOPS_INLINE Several operator+(Several a, const Several& b) {
+    GTSOPS_UNROLL for (int i = 0; i < Count; ++i) a.each[i] = a.each[i] + b.each[i];
+    return a;
+  }
+};
+
 // The points of a leaf as 16 simultaneous queries. Spare lanes repeat the first.
 template <class T, class Dims>
 class Packet {
@@ -118,6 +129,30 @@ class Packet {
 
   GTSOPS_INLINE Dims dims() const { return dims_; }
   GTSOPS_INLINE const Vec<T>& operator[](int axis) const { return values_[3 * axis]; }
+
+  // Calls `function(index, its squared distance from each query)` on each lane of a leaf.
+  template <class Function>
+  GTSOPS_INLINE void measure(const Leaf<T>& leaf, Function function) const {
+    // Enough independent sums to hide the latency of addition when there are many axes.
+    constexpr int kTogether = std::is_same_v<Dims, ThreeDims> ? 1 : std::max(1, 8 / Vec<T>::kParts);
+    const auto measure_from = [&](const auto& queries) {
+      for (int first = 0; first < kLanes; first += kTogether) {
+        const auto distances = sum_over_axes(dims_, [&](int axis) {
+          Several<Vec<T>, kTogether> terms;
+          GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
+            terms.each[i] = distance_term(dims_, queries[axis] - leaf[axis][first + i]);
+          }
+          return terms;
+        });
+        GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) function(leaf.index[first + i], distances.each[i]);
+      }
+    };
+    if constexpr (std::is_same_v<Dims, ThreeDims>) {
+      measure_from(std::array<Vec<T>, 3>{(*this)[0], (*this)[1], (*this)[2]});  // Held in registers.
+    } else {
+      measure_from(*this);
+    }
+  }
 
   // A lower bound for each child, over all the queries.
   GTSOPS_INLINE Vec<T> sq_gap_to_each(const Boxes<T>& boxes) const {

@@ -35,8 +35,8 @@ GTSOPS_KERNEL point_gradient_kernel(const DistanceGradient<T> op, const Teams te
                            const IncomingEdges edges) {
   const int64_t point = warp_item();
   if (point >= op.clouds.batch.rows) return;
-  edges.sum(point, teams, op.grad_points, [&](int64_t slot, int64_t axis) {
-    return pull(op, slot / op.index.width, slot, point, axis);
+  edges.sum<1>(point, teams, op.grad_points, [&](int64_t query, int64_t slot, int64_t axis) {
+    return Pack<T, 1>{pull(op, query, query * op.index.width + slot, point, axis)};
   });
 }
 

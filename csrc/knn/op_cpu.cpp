@@ -2,14 +2,14 @@
 
 #include "common/cpu/per_group.h"
 #include "knn/op.h"
-#include "screen/scan_cpu.h"
+#include "knn/scan_cpu.h"
 #include "screen/screen_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
 constexpr int kLeavesPerTask = 8;  // About 10 us.
-// Rounding a cloud for the screen costs as much as scanning it for this many queries.
+// Indexing or rounding a cloud costs as much as scanning it for this many queries.
 constexpr int kMostQueriesScanned = 6;
 constexpr int kValuesWorthAThread = 1 << 16;
 
@@ -107,10 +107,9 @@ void screened_knn(const Knn<T>& op, int threads) {
 }
 
 // With fewer queries than threads, each thread scans a share of a query's cloud.
-template <class T>
-void scanned_knn(const Knn<T>& op, int threads) {
+template <class T, class Dims>
+void scanned_knn(const Knn<T>& op, Dims dims, int threads) {
   const Batch &clouds = op.clouds.batch, &queries = op.queries.batch;
-  const int dims = op.clouds.dims();
   const int64_t shares = ceil_div(threads, std::max<int64_t>(queries.rows, 1));
   const int64_t grain = grain_for(kValuesWorthAThread * shares, clouds.clouds, clouds.rows * dims);
   std::vector<std::vector<Candidate<T>>> found(queries.rows * shares);
@@ -139,8 +138,8 @@ void scanned_knn(const Knn<T>& op, int threads) {
 template <class T>
 bool is_scanned(const Knn<T>& op) {
   const Batch& queries = op.queries.batch;
-  return !op.self_query && op.ranks() > 0 && op.clouds.dims() >= kLanes &&
-         queries.rows <= kMostQueriesScanned * queries.clouds && !op.manhattan;
+  return !op.self_query && op.ranks() > 0 && queries.rows <= kMostQueriesScanned * queries.clouds &&
+         !op.manhattan;
 }
 
 }  // namespace
@@ -153,7 +152,10 @@ void run(const Knn<T>& op, Cpu<Level> cpu) {
   if (op.out.k() == 0) return;
   GTSOPS_LEVEL::prefer_huge_pages(op.out.index);
   GTSOPS_LEVEL::prefer_huge_pages(op.out.sq_distance);
-  if (GTSOPS_LEVEL::is_scanned(op)) return GTSOPS_LEVEL::scanned_knn(op, cpu.threads);
+  if (GTSOPS_LEVEL::is_scanned(op)) {
+    return with_dims(op.clouds.dims(),
+                     [&](auto dims) { GTSOPS_LEVEL::scanned_knn(op, dims, cpu.threads); });
+  }
   if (op.is_screened()) return GTSOPS_LEVEL::screened_knn(op, cpu.threads);
   with_metric(op.clouds.dims(), op.manhattan,
               [&](auto dims) { GTSOPS_LEVEL::knn(op, dims, cpu.threads); });

@@ -24,17 +24,9 @@ class BallPacket {
   template <class Function>
   GTSOPS_INLINE void scan(const Leaf<T>& leaf, Function function) const {
     const Vec<T> sq_reach = sq_reach_;
-    const auto scan_from = [&](const auto& queries) {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const auto offset = [&](int axis) { return queries[axis] - leaf[axis][lane]; };
-        function(leaf.index[lane], sq_length(packet_.dims(), offset) <= sq_reach);
-      }
-    };
-    if constexpr (std::is_same_v<Dims, ThreeDims>) {
-      scan_from(std::array<Vec<T>, 3>{packet_[0], packet_[1], packet_[2]});  // Held in registers.
-    } else {
-      scan_from(packet_);
-    }
+    packet_.measure(leaf, [&](int32_t index, const Vec<T>& sq_distance) {
+      function(index, sq_distance <= sq_reach);
+    });
   }
 
  private:

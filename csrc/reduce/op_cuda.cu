@@ -83,14 +83,21 @@ GTSOPS_KERNEL reduce_kernel(const Reduce<T> op, const Teams teams) {
 template <class T>
 struct Shares {
   int32_t* winners;  // [query][channel], for an extreme.
-  int32_t* counts;   // [query], for a mean.
+  T* fractions;      // [query]: one over the number of terms, for a mean.
 
-  // The gradient that reaches one channel of a term, times `factor`.
-  GTSOPS_DEVICE T pass(const ReduceGradient<T>& op, int64_t query, int64_t slot, int64_t channel,
-                       T factor) const {
-    if (winners && winners[query * op.grad_out.width + channel] != slot) return 0;
-    const T product = op.grad_out[query][channel] * factor;
-    return counts ? product / counts[query] : product;
+  // The gradient that reaches one pack of a term, times `factor`.
+  template <int Width>
+  GTSOPS_DEVICE Pack<T, Width> pass(const ReduceGradient<T>& op, int64_t query, int64_t slot,
+                                    int64_t column, T factor) const {
+    Pack<T, Width> passed = packs<Width>(op.grad_out[query])[column];
+    Pack<int32_t, Width> winner{};
+    if (winners) winner = packs<Width>(winners + query * op.grad_out.width)[column];
+    if (fractions) factor *= fractions[query];
+#pragma unroll
+    for (int c = 0; c < Width; ++c) {
+      passed.channel[c] = !winners || winner.channel[c] == slot ? passed.channel[c] * factor : 0;
+    }
+    return passed;
   }
 };
 
@@ -101,23 +108,23 @@ GTSOPS_KERNEL winners_kernel(const Terms<T> terms, const Teams teams, int32_t* w
   });
 }
 
-GTSOPS_KERNEL counts_kernel(const View<const int64_t> index, int32_t* counts) {
-  const int64_t query = thread_item();
+template <class T>
+GTSOPS_KERNEL fractions_kernel(const View<const int64_t> index, T* fractions) {
+  const int64_t query = warp_item();
   if (query >= index.rows) return;
-  int32_t count = 0;
-  for (int64_t slot = 0; slot < index.width; ++slot) count += index[query][slot] != -1;
-  counts[query] = count;
+  const int32_t count = count_listed(index, query);
+  if (lane_id() == 0) fractions[query] = 1 / T(count);
 }
 
-template <class T>
+template <class T, int Width>
 GTSOPS_KERNEL feature_gradient_kernel(const ReduceGradient<T> op, const Teams teams, const Shares<T> shares,
                              const IncomingEdges edges) {
   if (warp_item() >= op.features.batch.rows) return;
-  const int64_t k = op.index.width;
-  edges.sum(warp_item(), teams, op.grad_features, [&](int64_t edge, int64_t channel) {
-    return shares.pass(op, edge / k, edge % k, channel,
-                       op.weighted() ? op.weights.data[edge] : T(1));
-  });
+  edges.sum<Width>(warp_item(), teams, op.grad_features,
+                   [&](int64_t query, int64_t slot, int64_t column) {
+                     const T weight = op.weighted() ? op.weights[query][slot] : T(1);
+                     return shares.template pass<Width>(op, query, slot, column, weight);
+                   });
 }
 
 // A warp a row, and a team a slot.
@@ -130,7 +137,7 @@ GTSOPS_KERNEL weight_gradient_kernel(const ReduceGradient<T> op, const Teams tea
     const int64_t slot = first + teams.mine(), row = slot < k ? listed[slot] : -1;
     T sum = 0;
     for (int64_t c = teams.member(); row >= 0 && c < op.grad_out.width; c += teams.width()) {
-      sum += shares.pass(op, query, slot, c, op.features.points[row][c]);
+      sum += shares.template pass<1>(op, query, slot, c, op.features.points[row][c]).channel[0];
     }
     sum = teams.sum_within(sum);
     if (slot < k && teams.member() == 0) op.grad_weights[query][slot] = sum;
@@ -149,12 +156,13 @@ Shares<T> find_shares(const Cuda& device, const Terms<T>& terms) {
   Shares<T> shares{};
   if (terms.picks_one()) {
     shares.winners = device.allocate<int32_t>(terms.queries.rows * terms.features.points.width);
-    const bool wide = has_wide_packs(terms.features.points, View<T>{});
+    const bool wide = has_wide_packs(terms.features.points);
     launch_folds(device, terms, wide ? winners_kernel<T, kWide<T>> : winners_kernel<T, 1>,
                  wide ? kWide<T> : 1, shares.winners);
   } else if (terms.reduction == kMean) {
-    shares.counts = device.allocate<int32_t>(terms.queries.rows);
-    launch(device, thread_for_each(terms.queries.rows), counts_kernel, terms.index, shares.counts);
+    shares.fractions = device.allocate<T>(terms.queries.rows);
+    launch(device, warp_for_each(terms.queries.rows), fractions_kernel<T>, terms.index,
+           shares.fractions);
   }
   return shares;
 }
@@ -180,13 +188,16 @@ void run(const ReduceGradient<T>& op, const Cuda& device) {
   assert_valid(device, op.features.batch);
   assert_valid(device, op.queries);
   const Shares<T> shares = find_shares(device, op);
-  const Teams teams(op.grad_out.width);
   if (op.grad_features.width > 0) {
-    launch(device, warp_for_each(op.features.batch.rows), feature_gradient_kernel<T>, op, teams,
-           shares, incoming_edges(device, op.features.batch, op.queries, op.index));
+    const bool wide = has_wide_packs(op.grad_features, op.grad_out);
+    launch(device, warp_for_each(op.features.batch.rows),
+           wide ? feature_gradient_kernel<T, kWide<T>> : feature_gradient_kernel<T, 1>, op,
+           Teams(op.grad_out.width / (wide ? kWide<T> : 1)), shares,
+           incoming_edges(device, op.features.batch, op.queries, op.index));
   }
   if (op.grad_weights.width > 0) {
-    launch(device, warp_for_each(op.queries.rows), weight_gradient_kernel<T>, op, teams, shares);
+    launch(device, warp_for_each(op.queries.rows), weight_gradient_kernel<T>, op,
+           Teams(op.grad_out.width), shares);
   }
 }
 

@@ -1,5 +1,6 @@
 // A warp multiplies 16 queries by their whole cloud twice: for thresholds, and then for the lists.
-// That costs less than storing the scores.
+// That costs less than storing the scores. With too few queries to fill a GPU, the warps of a block
+// take the same 16, and share the cloud.
 #include "common/cuda/mma.cuh"
 #include "screen/screen_cuda.cuh"
 
@@ -11,6 +12,9 @@ constexpr int kProducts = 8;  // Side by side, 8 points each.
 constexpr int kColumns = 8 * kProducts;
 constexpr int kAxesAtOnce = 16;
 constexpr int kRanksPerSet = kColumns / 2;
+constexpr int kWarpsToFillAGpu = 1024;
+// Left alone, the screen takes registers that fit only two blocks. At four it would spill.
+constexpr int kBlocksPerMultiprocessor = 3;
 
 struct alignas(16) Four {
   float at[4];
@@ -63,22 +67,28 @@ struct Screening {
 
 // Calls `function(half, slot, index, low score, high score)` on a lane's pairs among the points
 // `first`, `first + step` and so on. `half` picks its query, and `slot` is its column of the tile.
-template <class Function>
+// `Sharers` warps take the tiles in turn.
+template <int Sharers, class Function>
 GTSOPS_DEVICE void for_each_score(const Screening& op, const Span& span, const int64_t (&rows)[2],
-                                  int64_t first, int64_t step, Function function) {
+                                  int32_t first, int32_t step, Function function) {
   const auto quad_of = [](const View<float>& values, int64_t row) {
     return reinterpret_cast<const Four*>(values[row]) + mma_quad();
   };
-  for (; first < span.size; first += kColumns * step) {
+  // Counted within the set, so that all the hot loop's numbers are 32-bit.
+  const int32_t count = first < span.size ? (span.size - first - 1) / step + 1 : 0;
+  const View<float> points{op.points.values[span.start], span.size, op.points.values.width};
+  const Norm* const norms = op.points.norms + span.start;
+  for (int32_t tile = warp_id() % Sharers * kColumns; tile < count; tile += Sharers * kColumns) {
     float dots[kProducts][4] = {};
     // Axes may be summed in any order, so each lane loads four in a row.
+#pragma unroll 1
     for (int i = 0; i < op.points.values.width / 4; i += kAxesAtOnce / 4) {
       const Four upper = quad_of(op.centres.values, rows[0])[i];
       const Four lower = quad_of(op.centres.values, rows[1])[i];
 #pragma unroll
       for (int p = 0; p < kProducts; ++p) {
-        const int64_t index = lesser<int64_t>(first + (8 * p + mma_row()) * step, span.size - 1);
-        const Four b = quad_of(op.points.values, span.start + index)[i];
+        const Four b =
+            quad_of(points, first + lesser(tile + 8 * p + mma_row(), count - 1) * step)[i];
         add_product(dots[p], {upper.at[0], lower.at[0], upper.at[1], lower.at[1]},
                     {b.at[0], b.at[1]});
         add_product(dots[p], {upper.at[2], lower.at[2], upper.at[3], lower.at[3]},
@@ -87,12 +97,14 @@ GTSOPS_DEVICE void for_each_score(const Screening& op, const Span& span, const i
     }
 #pragma unroll
     for (int slot = 0; slot < 2 * kProducts; ++slot) {
-      const int64_t index = first + (slot / 2 * 8 + 2 * mma_quad() + slot % 2) * step;
-      const Norm norm = index < span.size ? op.points.norms[span.start + index] : Norm::absent();
+      const int32_t number = tile + slot / 2 * 8 + 2 * mma_quad() + slot % 2;
+      const int32_t index = first + lesser(number, count - 1) * step;
+      Norm norm = norms[index];
+      if (number >= count) norm = Norm::absent();
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         const float low = fma(-2.0f, dots[slot / 2][2 * half + slot % 2], norm.low);
-        function(half, slot, int32_t(index), low, low + norm.width);
+        function(half, slot, index, low, low + norm.width);
       }
     }
   }
@@ -133,12 +145,33 @@ GTSOPS_DEVICE float bound_of_rank(const float (&values)[2 * kProducts], int rank
   return finite < rank ? kInfinity<float> : high;
 }
 
-GTSOPS_KERNEL screen_kernel(const Screening op) {
+struct Shared {
+  int32_t sizes[kWarpsPerBlock][kQueries];
+  float minima[kWarpsPerBlock][2 * kProducts][kWarpSize];  // Only if the warps share a cloud.
+};
+
+// Leaves each warp of the block with the least of all theirs.
+GTSOPS_DEVICE void pool_minima(float (&minima)[2 * kProducts]) {
+  auto& all = shared_memory<Shared>()->minima;
+  __syncthreads();
+#pragma unroll
+  for (int slot = 0; slot < 2 * kProducts; ++slot) all[warp_id()][slot][lane_id()] = minima[slot];
+  __syncthreads();
+#pragma unroll
+  for (int slot = 0; slot < 2 * kProducts; ++slot) {
+    for (const auto& other : all) minima[slot] = lesser(other[slot][lane_id()], minima[slot]);
+  }
+}
+
+template <int Sharers>
+__global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
+    screen_kernel(const Screening op) {
   const Blocks blocks{kQueryBits};
-  if (warp_item() >= blocks.count(op.queries)) return;
-  const Span own = blocks.span_of(op.queries, warp_item());
+  const int64_t item = warp_item() / Sharers;
+  if (item >= blocks.count(op.queries)) return;
+  const Span own = blocks.span_of(op.queries, item);
   const Span span = op.clouds.span(own.cloud);
-  const int64_t first = blocks.first_position(own, warp_item());
+  const int64_t first = blocks.first_position(own, item);
   if (first >= own.size) return;
   const int64_t last = own.start + own.size - 1, upper = own.start + first + mma_row();
   const int64_t rows[2] = {lesser(upper, last), lesser(upper + 8, last)};
@@ -149,12 +182,13 @@ GTSOPS_KERNEL screen_kernel(const Screening op) {
 #pragma unroll
     for (int slot = 0; slot < 2 * kProducts; ++slot)
       minima[0][slot] = minima[1][slot] = kInfinity<float>;
-    for_each_score(op, span, rows, set, op.sets,
-                   [&](int half, int slot, int32_t, float, float high) {
-                     minima[half][slot] = lesser(high, minima[half][slot]);
-                   });
+    for_each_score<Sharers>(op, span, rows, set, op.sets,
+                            [&](int half, int slot, int32_t, float, float high) {
+                              minima[half][slot] = lesser(high, minima[half][slot]);
+                            });
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
+      if constexpr (Sharers > 1) pool_minima(minima[half]);
       thresholds[half] = greater(bound_of_rank(minima[half], op.rank), thresholds[half]);
     }
   }
@@ -165,16 +199,19 @@ GTSOPS_KERNEL screen_kernel(const Screening op) {
                            : op.margins.threshold(thresholds[half], op.centres.norms[rows[half]]);
   }
 
-  int32_t* const sizes = shared_memory<int32_t>() + warp_id() * kQueries;
-  if (lane_id() < kQueries) sizes[lane_id()] = 0;
-  sync_warp();
-  for_each_score(op, span, rows, 0, 1, [&](int half, int, int32_t index, float low, float) {
-    if (!(low <= thresholds[half])) return;
-    const int32_t place = atomicAdd(sizes + mma_row() + 8 * half, 1);
-    if (place < op.room) op.lists[rows[half] * op.room + place] = index;
-  });
-  sync_warp();
-  if (lane_id() < kQueries && first + lane_id() < own.size) {
+  const auto meet = [] { Sharers > 1 ? __syncthreads() : sync_warp(); };
+  const bool keeps_count = lane_id() < kQueries && warp_id() % Sharers == 0;
+  int32_t* const sizes = shared_memory<Shared>()->sizes[warp_id() / Sharers];
+  if (keeps_count) sizes[lane_id()] = 0;
+  meet();
+  for_each_score<Sharers>(op, span, rows, 0, 1,
+                          [&](int half, int, int32_t index, float low, float) {
+                            if (!(low <= thresholds[half])) return;
+                            const int32_t place = atomicAdd(sizes + mma_row() + 8 * half, 1);
+                            if (place < op.room) op.lists[rows[half] * op.room + place] = index;
+                          });
+  meet();
+  if (keeps_count && first + lane_id() < own.size) {
     op.sizes[own.start + first + lane_id()] = sizes[lane_id()];
   }
 }
@@ -212,8 +249,12 @@ Shortlists<T> screen(const Cuda& device, const Clouds<T>& clouds, const Clouds<T
                      room,
                      device.allocate<int32_t>(queries.batch.rows),
                      device.allocate<int32_t>(queries.batch.rows * room)};
-  launch(device, warp_for_each(Blocks{kQueryBits}.count(queries.batch), kQueries * sizeof(int32_t)),
-         screen_kernel, op);
+  const int64_t items = Blocks{kQueryBits}.count(queries.batch);
+  if (items < kWarpsToFillAGpu && clouds.batch.longest > 2 * kColumns) {
+    launch(device, {items, kBlockSize, sizeof(Shared)}, screen_kernel<kWarpsPerBlock>, op);
+  } else {
+    launch(device, warp_for_each(items, kQueries * sizeof(int32_t)), screen_kernel<1>, op);
+  }
   return {clouds.points, room, op.sizes, op.lists};
 }
 

@@ -14,17 +14,23 @@ struct UnitRows {
   View<const T> rows;
   View<T> out;
 
-  GTSOPS_INLINE void write(int64_t row) const {
-    const T* __restrict const from = rows[row];
-    T* __restrict const to = out[row];
+  // `lanes` workers share the axes. `most(value)` gives each the greatest of theirs, and `meet()`
+  // waits for them all.
+  template <class Most, class Meet>
+  GTSOPS_INLINE void write(int64_t row, int lane, int lanes, Most most, Meet meet) const {
+    const T* const from = rows[row];
+    T* const to = out[row];
     const int dims = int(rows.width);
     T largest = 0;
-    for (int a = 0; a < dims; ++a) largest = greater(greater(from[a], -from[a]), largest);
+    for (int a = lane; a < dims; a += lanes) largest = greater(greater(from[a], -from[a]), largest);
+    largest = most(largest);
     const bool zero = largest == 0 && all_finite(from, dims);
-    for (int a = 0; a < dims; ++a) to[a] = zero ? T(0) : from[a] / largest;
-    to[dims] = zero;
+    for (int a = lane; a < dims; a += lanes) to[a] = zero ? T(0) : from[a] / largest;
+    if (lane == 0) to[dims] = zero;
+    meet();
     const T length = root(sq_length(dims + 1, [&](int a) { return to[a]; }));
-    for (int a = 0; a < dims; ++a) to[a] /= length;
+    meet();
+    for (int a = lane; a < dims; a += lanes) to[a] /= length;
   }
 };
 

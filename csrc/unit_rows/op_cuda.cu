@@ -1,5 +1,5 @@
-// A thread a row, since its sum has one order. The row stays in the L1 cache between passes.
-#include "common/cuda/launch.cuh"
+// A warp a row, so that loads coalesce. The sum has one order, so every lane adds all its terms.
+#include "common/cuda/warp.cuh"
 #include "unit_rows/op.h"
 
 namespace gtsops::cuda {
@@ -7,7 +7,10 @@ namespace {
 
 template <class T>
 GTSOPS_KERNEL unit_rows_kernel(const UnitRows<T> op) {
-  if (thread_item() < op.rows.rows) op.write(thread_item());
+  if (warp_item() >= op.rows.rows) return;
+  op.write(
+      warp_item(), lane_id(), kWarpSize, [](T own) { return -warp_min(-own); },
+      [] { sync_warp(); });
 }
 
 }  // namespace
@@ -17,7 +20,7 @@ namespace gtsops {
 
 template <class T>
 void run(const UnitRows<T>& op, const Cuda& device) {
-  cuda::launch(device, cuda::thread_for_each(op.rows.rows), cuda::unit_rows_kernel<T>, op);
+  cuda::launch(device, cuda::warp_for_each(op.rows.rows), cuda::unit_rows_kernel<T>, op);
 }
 
 GTSOPS_INSTANTIATE_CUDA(UnitRows<float>);

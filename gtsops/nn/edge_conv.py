@@ -7,7 +7,14 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from gtsops._arguments import Lengths, can_look_at, check_tensor, lengths_tensor, widen
+from gtsops._arguments import (
+    Lengths,
+    can_look_at,
+    check_tensor,
+    is_recording,
+    lengths_tensor,
+    widen,
+)
 from gtsops._batches import move_lengths, real_rows, zero_padding
 from gtsops._edges import check_edges
 from gtsops._group import group
@@ -156,7 +163,7 @@ def edge_max(
 
 def without_unused(features: Tensor, index: Tensor, *, are_centres: bool = False) -> Tensor:
     """Zeroes the rows that are on no edge. A NaN there would spoil a weight's gradient."""
-    if not torch.is_grad_enabled() or _is_finite(features):
+    if not (torch.is_grad_enabled() or is_recording()) or _is_finite(features):
         return features
     size = features.shape[-2]
     used = index.new_zeros((*features.shape[:-2], size + 1), dtype=torch.bool)

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gtsops._arguments import can_look_at
+from gtsops._arguments import can_look_at, is_recording
 from gtsops._batches import zero_padding
 from gtsops._edge_extremes import fill_lanes
 from gtsops._linear import linear
@@ -108,7 +108,7 @@ def max_over_edges(
     activations = layers[body:]
     norm = layers[body - 1] if body and _is_affine(layers[body - 1], packed, axes) else None
     inner, is_full = layers[: body - (norm is not None)], False
-    if inner and not torch.compiler.is_compiling() and edges.u.requires_grad:
+    if inner and not is_recording() and edges.u.requires_grad:
         keeps = 0 < edges.index.numel() * widest(edges.u.shape[-1], layers) <= _MOST_VALUES_KEPT
         is_full = keeps and can_look_at(edges.index) and int(edges.index.min()) >= 0
         edges = replace(edges, keeps=keeps)

@@ -37,9 +37,10 @@ def test_axes_around_the_route_and_its_tiles(device, search, dims):
 @each_shape
 @each_precision
 @pytest.mark.parametrize(("queries", "threads"), [(1, 1), (1, 3), (6, 2), (7, 2)])
-def test_a_few_queries(device, shape, dtype, queries, threads):
+@pytest.mark.parametrize("dims", [3, 50])
+def test_a_few_queries(device, shape, dtype, queries, threads, dims):
     torch.set_num_threads(threads)
-    points = F.pad(shape(150, 8), (12, 30)).to(dtype)
+    points = (shape(150, 3) if dims == 3 else F.pad(shape(150, 8), (12, 30))).to(dtype)
     assert_matches_twin(device, knn, points=points, query=points[-queries:], k=9)
 
 
@@ -55,6 +56,12 @@ def test_a_few_queries_in_ragged_clouds_with_bad_points(device, form, k):
     assert_matches_twin(
         device, knn, **clouds, query=queries["points"], query_lengths=queries["lengths"], k=k
     )
+
+
+@pytest.mark.parametrize("empty_clouds", [0, 1100])
+def test_few_and_many_tiles_of_queries(device, empty_clouds):
+    lengths = [330] + [0] * empty_clouds
+    assert_matches_twin(device, knn, points=activations(330, 32), lengths=lengths, k=40)
 
 
 @pytest.mark.parametrize("size", [2048, 2049])

@@ -29,7 +29,9 @@ template <class MakeWorker>
 void for_each_query(const Batch& clouds, const Batch& queries, int64_t work, int threads,
                     MakeWorker make_worker) {
   const int32_t run = int32_t(ceil_div(4 * kWorkWorthAThread, work + 16));
-  for_each_run_of_rows(queries, threads, run, 1, [&] {
+  // Long stretches keep threads to different clouds, whose features then stay in one cache.
+  const int64_t grain = std::max<int64_t>(1, queries.rows / run / (4 * threads));
+  for_each_run_of_rows(queries, threads, run, grain, [&] {
     return [&, worker = make_worker()](const Span& own, int32_t begin, int32_t end) mutable {
       const Span cloud = clouds.span(own.cloud);
       for (int32_t i = begin; i < end; ++i) worker(cloud, own.start + i, i < own.size);

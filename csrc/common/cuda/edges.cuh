@@ -2,7 +2,7 @@
 // is then a gather: repeatable, with no atomics.
 #pragma once
 
-#include "common/cuda/warp.cuh"
+#include "common/cuda/pack.cuh"
 
 namespace gtsops::cuda {
 
@@ -16,6 +16,8 @@ GTSOPS_DEVICE int64_t listed_row(const Span& cloud, int64_t listed) {
 // The rows that one row of an index names. A padding row names none.
 class ListedRows {
  public:
+  GTSOPS_DEVICE ListedRows(const Span& cloud, const int64_t* listed)
+      : cloud_(cloud), listed_(listed) {}
   GTSOPS_DEVICE ListedRows(const Batch& clouds, const Batch& queries,
                            const View<const int64_t>& index, int64_t query) {
     const Span own = queries.span_of_row(query);
@@ -32,32 +34,55 @@ class ListedRows {
   const int64_t* listed_;
 };
 
-struct IncomingEdges {
-  const uint64_t* ends;  // Ascending. Padding ends past the last point.
-  const int64_t* slots;  // Flat positions in the index.
-  int64_t count;
+// A warp counts the slots of a row that are not padding.
+GTSOPS_DEVICE int32_t count_listed(const View<const int64_t>& index, int64_t query) {
+  int32_t count = 0;
+  for (int64_t slot = lane_id(); slot < index.width; slot += kWarpSize)
+    count += index[query][slot] >= 0;
+  return warp_sum(count);
+}
 
+struct IncomingEdges {
+  const uint64_t* ends;   // Ascending. Padding ends past the last point.
+  const int64_t* places;  // The index's row above the slot, so that no division parts them.
+  int64_t count;
+  int slot_bits;
+
+  // Each step of the search loads 32 evenly spaced ends, a lane each.
   GTSOPS_DEVICE int64_t first_of(int64_t point) const {
     int64_t first = 0;
     for (int64_t last = count; first < last;) {
-      const int64_t middle = (first + last) / 2;
-      ends[middle] < uint64_t(point) ? first = middle + 1 : last = middle;
+      const int64_t step = ceil_div(last - first, kWarpSize);
+      const int64_t probe = first + (lane_id() + 1) * step - 1;
+      first += __popc(ballot(probe < last && ends[probe] < uint64_t(point))) * step;
+      last = lesser(first + step - 1, last);
     }
     return first;
   }
 
-  // A warp adds `term(slot, column)` over the edges of a point, each of its teams taking one.
-  template <class T, class Term>
+  // A warp adds the packs `term(query, slot, column)` over a point's edges, a team taking an edge.
+  template <int Width, class T, class Term>
   GTSOPS_DEVICE void sum(int64_t point, const Teams& teams, const View<T>& out, Term term) const {
-    const int64_t first = first_of(point);
-    teams.sum_columns(out[point], out.width, [&](int64_t column) {
-      T sum = 0;
-      for (int64_t i = first + teams.mine(); i < count && ends[i] == uint64_t(point);
-           i += teams.count()) {
-        sum += term(slots[i], column);
+    const int64_t first = first_of(point), last = first_of(point + 1);
+    const int64_t columns = out.width / Width, slot_mask = (int64_t{1} << slot_bits) - 1;
+    for (int64_t start = 0; start < columns; start += teams.width()) {
+      const int64_t column = lesser(start + teams.member(), columns - 1);
+      Pack<T, Width> sum{};
+      const auto add = [&](int64_t place) {
+        sum.add(1, term(place >> slot_bits, place & slot_mask, column));
+      };
+      // Two edges a turn, so that their loads overlap.
+      int64_t i = first + teams.mine();
+      for (; i + teams.count() < last; i += 2 * teams.count()) {
+        const int64_t place = places[i], next = places[i + teams.count()];
+        add(place), add(next);
       }
-      return sum;
-    });
+      if (i < last) add(places[i]);
+      sum = sum.summed_over(teams, 1);
+      if (teams.mine() == 0 && start + teams.member() < columns) {
+        packs<Width>(out[point])[column] = sum;
+      }
+    }
   }
 };
 

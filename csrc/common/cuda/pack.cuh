@@ -32,10 +32,11 @@ GTSOPS_DEVICE auto* packs(T* row) {
   return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Packed, Packed>*>(row);
 }
 
-// Whether every row of both tensors, which are equally wide, starts on a 16-byte boundary.
-template <class T, class U>
-bool has_wide_packs(const View<T>& first, const View<U>& second) {
-  return (uintptr_t(first.data) | uintptr_t(second.data) | first.width * sizeof(T)) % 16 == 0;
+// Whether every row of these tensors, which are equally wide, starts on a 16-byte boundary.
+template <class T, class... Others>
+bool has_wide_packs(const View<T>& first, const View<Others>&... others) {
+  return ((uintptr_t(first.data) | first.width * sizeof(T)) | ... | uintptr_t(others.data)) % 16 ==
+         0;
 }
 
 }  // namespace gtsops::cuda

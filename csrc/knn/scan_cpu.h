@@ -1,7 +1,7 @@
-// The nearest points of a lone query with many axes, which cannot repay the rounding of its cloud.
+// The nearest points of a lone query, which cannot repay indexing or rounding its cloud.
 //
-// A point is dropped as soon as a partial sum of its terms rules it out, often unread for the most
-// part. The terms are the distance's own, so only the order of summation needs a margin.
+// With many axes, a point is dropped as soon as a partial sum rules it out, often unread for the
+// most part. The terms are the distance's own, so only their order needs a margin.
 #pragma once
 
 #include <algorithm>
@@ -18,8 +18,8 @@ template <class T>
 using Candidate = std::pair<T, int32_t>;
 
 // The `count` nearest finite points among rows [begin, end), in no order.
-template <class T>
-std::vector<Candidate<T>> scan_for_nearest(const T* points, int dims, int32_t begin, int32_t end,
+template <class T, class Dims>
+std::vector<Candidate<T>> scan_for_nearest(const T* points, Dims dims, int32_t begin, int32_t end,
                                            const T* query, int32_t count) {
   const T margin = 1 + 4 * dims * std::numeric_limits<T>::epsilon();
   std::vector<Candidate<T>> heap;
@@ -28,7 +28,7 @@ std::vector<Candidate<T>> scan_for_nearest(const T* points, int dims, int32_t be
     Vec<T> sums(0);
     // Looks after 16 axes, and then each time that their number has doubled.
     for (int axis = 0, look = kLanes; axis + kLanes <= dims; look *= 2) {
-      for (; axis + kLanes <= std::min(look, dims); axis += kLanes) {
+      for (; axis + kLanes <= std::min<int>(look, dims); axis += kLanes) {
         const Vec<T> offset = Vec<T>::load(point + axis) - Vec<T>::load(query + axis);
         sums = sums + offset * offset;
       }
@@ -41,6 +41,7 @@ std::vector<Candidate<T>> scan_for_nearest(const T* points, int dims, int32_t be
     if (is_beyond_limit(point)) continue;
     const Candidate<T> next{sq_length(dims, [&](int axis) { return point[axis] - query[axis]; }),
                             i};
+    if (next.first > limit) continue;
     if (!(next.first < kInfinity<T>) && !all_finite(point, dims)) continue;
     if (int32_t(heap.size()) == count) {
       if (next > heap.front()) continue;
