@@ -75,35 +75,18 @@ void knn(const Knn<T>& op, Dims dims, int threads) {
 
 template <class T>
 void screened_knn(const Knn<T>& op, int threads) {
-  const int dims = op.clouds.dims();
-  const PerGroup<Panels<T>> all_panels = panels_of(op.clouds, threads);
-  const int64_t grain = all_panels.grain(op.queries.batch.rows / kLanes);
-  for_each_run_of_rows(op.queries.batch, threads, kLanes, grain, [&] {
-    return [&, panels_of = all_panels.reader(), screen = Screen<T>(dims, op.ranks())](
-               const Span& own, int32_t begin, int32_t end) mutable {
-      const T* queries[kLanes];
-      int32_t selves[kLanes];
-      int count = 0;
-      for (int32_t i = begin; i < end; ++i) {
-        queries[count] = op.queries.points[own.start + i];
-        selves[count] = i;
-        if (i < own.size && all_finite(queries[count], dims)) {
-          ++count;
-        } else {
-          op.out.pad(own.start + i, 0);
-        }
-      }
-      if (count == 0) return;
-      const Panels<T>& panels = panels_of(own.cloud);
-      const int32_t found = std::min(op.ranks(), panels.size);
-      const Ranked<T>* ranked = found ? screen.search(panels, queries, count, found) : nullptr;
-      const int64_t base = op.clouds.batch.span(own.cloud).base;
-      const Indices within = count_within(op.sq_reach, ranked, found);
-      for (int lane = 0; lane < count; ++lane) {
-        write_row(op, own.start + selves[lane], base, ranked, within[lane], lane, selves[lane]);
-      }
-    };
-  });
+  const auto pad = [&](int64_t row) { op.out.pad(row, 0); };
+  const auto search = [&](Screen<T>& screen, const Panels<T>& panels, const Span& own,
+                          const int32_t* selves, const T* const* queries, int count) {
+    const int32_t found = std::min(op.ranks(), panels.size);
+    const Ranked<T>* ranked = found ? screen.search(panels, queries, count, found) : nullptr;
+    const int64_t base = op.clouds.batch.span(own.cloud).base;
+    const Indices within = count_within(op.sq_reach, ranked, found);
+    for (int lane = 0; lane < count; ++lane) {
+      write_row(op, own.start + selves[lane], base, ranked, within[lane], lane, selves[lane]);
+    }
+  };
+  for_each_screening(op.clouds, op.queries, op.ranks(), threads, pad, search);
 }
 
 // With fewer queries than threads, each thread scans a share of a query's cloud.

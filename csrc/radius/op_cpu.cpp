@@ -2,11 +2,14 @@
 
 #include "radius/op.h"
 #include "radius/probes_cpu.h"
+#include "screen/screen_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
 constexpr int kLeavesPerTask = 8;
+// More than KNN needs, as a walk of the tree by index can stop early, and the screen cannot.
+constexpr int kFewestAxesScreened = 24;
 
 // Calls `worker(tree, tree of the queries, leaf of the queries)` on every leaf, and `absent(row)`
 // on the rows that are in none.
@@ -43,12 +46,39 @@ GTSOPS_INLINE void write_row(const RadiusSearch<T>& op, Dims dims, const Span& c
   op.out.pad(row, slot);
 }
 
+template <class T>
+int32_t ranks_wanted(const RadiusSearch<T>& op) {
+  return int32_t(std::min(op.out.k() + op.skips_self(), op.clouds.batch.longest + 1));
+}
+
+template <class T>
+void screen_by_index(const RadiusSearch<T>& op, int threads) {
+  const int32_t wanted = ranks_wanted(op);
+  const auto pad = [&](int64_t row) { op.out.pad(row, 0); };
+  const auto search = [&](Screen<T>& screen, const Panels<T>& panels, const Span& own,
+                          const int32_t* selves, const T* const* queries, int count) {
+    const Ranked<T>* ranked = screen.search_by_index(panels, queries, count, wanted, op.sq_reach());
+    const int64_t base = op.clouds.batch.span(own.cloud).base;
+    for (int lane = 0; lane < count; ++lane) {
+      const int64_t row = own.start + selves[lane];
+      int64_t slot = 0;
+      for (int32_t rank = 0; rank < wanted && slot < op.out.k(); ++rank) {
+        const int32_t point = ranked[rank].index[lane];
+        if (point == kNoPoint) break;
+        op.out.set(row, slot, base + point, ranked[rank].sq_distance[lane]);
+        slot += !op.skips_self() || point != selves[lane];
+      }
+      op.out.pad(row, slot);
+    }
+  };
+  for_each_screening(op.clouds, op.queries, wanted, threads, pad, search);
+}
+
 template <class T, class Dims>
 void search_by_index(const RadiusSearch<T>& op, Dims dims, int threads) {
-  const int64_t wanted = std::min(op.out.k() + op.skips_self(), op.clouds.batch.longest + 1);
   const auto pad = [&](int64_t row) { op.out.pad(row, 0); };
   for_each_packet(op, threads, pad, [&] {
-    return [&, lowest = LowestIndices<T, Dims>(dims, op.sq_reach(), int32_t(wanted))](
+    return [&, lowest = LowestIndices<T, Dims>(dims, op.sq_reach(), ranks_wanted(op))](
                const Tree<T>& tree, const Tree<T>& own, int32_t number) mutable {
       const int32_t ranks = lowest.search(tree, own, number);
       const Leaf<T> leaf = own.leaf(number);
@@ -86,6 +116,8 @@ void run(const RadiusSearch<T>& op, Cpu<Level> cpu) {
   if (!op.by_index || op.out.k() == 0) return run(op.as_knn(), cpu);
   GTSOPS_LEVEL::prefer_huge_pages(op.out.index);
   GTSOPS_LEVEL::prefer_huge_pages(op.out.sq_distance);
+  if (op.clouds.dims() >= GTSOPS_LEVEL::kFewestAxesScreened && prefers_screen(op.clouds))
+    return GTSOPS_LEVEL::screen_by_index(op, cpu.threads);
   with_dims(op.clouds.dims(),
             [&](auto dims) { GTSOPS_LEVEL::search_by_index(op, dims, cpu.threads); });
 }

@@ -57,8 +57,13 @@ class Margins {
 
   // If k points have high scores up to `high`, the k nearest have low scores up to the result.
   GTSOPS_INLINE float threshold(float high, const Norm& query) const {
+    return threshold_of_reach(high + query.low, query);
+  }
+
+  // Points within a squared distance have low scores up to the result.
+  GTSOPS_INLINE float threshold_of_reach(float sq_reach, const Norm& query) const {
     if (query.width == kInfinity<float>) return kInfinity<float>;
-    return (high + query.low + query.width) * stretch_ - query.low + kUnderflow;
+    return (sq_reach + query.width) * stretch_ - query.low + kUnderflow;
   }
 
  private:

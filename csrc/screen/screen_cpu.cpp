@@ -101,6 +101,40 @@ Screen<T>::Screen(int dims, int32_t most)
 template <class T>
 const Ranked<T>* Screen<T>::search(const Panels<T>& panels, const T* const* queries, int lanes,
                                    int32_t count) {
+  const std::array<Rounded, kLanes> rounded = score(panels, queries, lanes);
+  const Vec<float> high_scores = high_scores_of_rank(count);
+  std::fill_n(ranked_.data(), count, Ranked<T>{0, 0});
+  for (int lane = 0; lane < lanes; ++lane) {
+    const float threshold = panels.margins.threshold(high_scores[lane], rounded[lane].norm);
+    rank(measure(panels, queries[lane], sift(panels, lane, threshold), count), count, lane);
+  }
+  return ranked_.data();
+}
+
+template <class T>
+const Ranked<T>* Screen<T>::search_by_index(const Panels<T>& panels, const T* const* queries,
+                                            int lanes, int32_t count, T sq_reach) {
+  const std::array<Rounded, kLanes> rounded = score(panels, queries, lanes);
+  std::fill_n(ranked_.data(), count, Ranked<T>{0, kNoPoint});
+  for (int lane = 0; lane < lanes; ++lane) {
+    const float threshold = panels.margins.threshold_of_reach(float(sq_reach), rounded[lane].norm);
+    const int32_t survivors = sift(panels, lane, threshold);
+    for (int32_t first = 0, rank = 0; first < survivors && rank < count; first += kLanes) {
+      const Indices index = Indices::load(&survivors_[first]);
+      const Vec<T> sq_distance = sq_distances_from(panels, queries[lane], index);
+      Mask inside = (sq_distance <= sq_reach) & first_lanes(survivors - first);
+      for (; inside && rank < count; inside &= inside - 1, ++rank) {
+        ranked_[rank].sq_distance[lane] = sq_distance[lowest_lane(inside)];
+        ranked_[rank].index[lane] = index[lowest_lane(inside)];
+      }
+    }
+  }
+  return ranked_.data();
+}
+
+template <class T>
+GTSOPS_INLINE std::array<Rounded, kLanes> Screen<T>::score(const Panels<T>& panels,
+                                                           const T* const* queries, int lanes) {
   if (room_ < panels.columns + kLanes) {
     room_ = panels.columns + kLanes;  // Which also keeps rows from competing for cache sets.
     scores_ = Buffer<float>(kLanes * room_);
@@ -108,30 +142,28 @@ const Ranked<T>* Screen<T>::search(const Panels<T>& panels, const T* const* quer
     sq_distances_ = Buffer<T>(room_);
   }
   const int rows = int(round_up(lanes, kTileRows));
-  Rounded rounded[kLanes];
+  std::array<Rounded, kLanes> rounded;
   for (int lane = 0; lane < rows; ++lane) {
     rounded[lane] = panels.round(queries[std::min(lane, lanes - 1)],
                                  reinterpret_cast<int16_t*>(&queries_[lane * panels.pairs]));
   }
   std::fill_n(minima_.data(), kLanes * groups_, kInfinity<float>);
-  multiply(panels, rounded, rows);
-  const Vec<float> high_scores = high_scores_of_rank(count);
-  std::fill_n(ranked_.data(), count, Ranked<T>{0, 0});
+  multiply(panels, rounded.data(), rows);
+  return rounded;
+}
 
-  for (int lane = 0; lane < lanes; ++lane) {
-    const float* const scores = &scores_[lane * room_];
-    const Vec<float> threshold = panels.margins.threshold(high_scores[lane], rounded[lane].norm);
-    int32_t* end = survivors_.data();
-    Indices numbers = lane_numbers();
-    for (int32_t first = 0, columns = panels.columns; first < columns; first += kLanes) {
-      end = numbers.compress(Vec<float>::load(scores + first) <= threshold, end);
-      numbers = numbers + kLanes;
-    }
-    const int32_t survivors = int32_t(end - survivors_.data());
-    Indices(survivors_[0]).store(end);
-    rank(measure(panels, queries[lane], survivors, count), count, lane);
+// Lists the points whose low scores for a lane are within the threshold, and counts them.
+template <class T>
+GTSOPS_INLINE int32_t Screen<T>::sift(const Panels<T>& panels, int lane, float threshold) {
+  const float* const scores = &scores_[lane * room_];
+  int32_t* end = survivors_.data();
+  Indices numbers = lane_numbers();
+  for (int32_t first = 0, columns = panels.columns; first < columns; first += kLanes) {
+    end = numbers.compress(Vec<float>::load(scores + first) <= threshold, end);
+    numbers = numbers + kLanes;
   }
-  return ranked_.data();
+  Indices(0).store(end);
+  return int32_t(end - survivors_.data());
 }
 
 template <class T>
@@ -186,14 +218,10 @@ GTSOPS_INLINE Vec<float> Screen<T>::high_scores_of_rank(int32_t count) {
   return sorted_minima_[count - 1];
 }
 
-// A survivor a lane, so that axes are summed in the order of every other search. Returns how many
-// were measured: once `count` lie at the query itself, no later one can rank.
+// A point a lane, so that axes are summed in the order of every other search.
 template <class T>
-GTSOPS_INLINE int32_t Screen<T>::measure(const Panels<T>& panels, const T* query, int32_t survivors, int32_t count) {
+GTSOPS_INLINE Vec<T> Screen<T>::sq_distances_from(const Panels<T>& panels, const T* query, const Indices& index) const {
   const int dims = panels.dims;
-  for (int32_t first = 0, coincident = 0; first < survivors; first += kLanes) {
-    if (coincident >= count) return first;
-    const Indices index = Indices::load(&survivors_[first]);
     Vec<T> sum(0);
     const auto add = [&](const Vec<T>& column, int axis) {
       const Vec<T> offset = column - query[axis];
@@ -210,8 +238,18 @@ GTSOPS_INLINE int32_t Screen<T>::measure(const Panels<T>& panels, const T* query
       }
     }
     for (; axis < dims; ++axis) add(Vec<T>::gather(panels.points + axis, index, dims), axis);
+  return sum;
+}
+
+// Returns how many were measured: once `count` lie at the query itself, no later one can rank.
+template <class T>
+GTSOPS_INLINE int32_t Screen<T>::measure(const Panels<T>& panels, const T* query, int32_t survivors, int32_t count) {
+  for (int32_t first = 0, coincident = 0; first < survivors; first += kLanes) {
+    if (coincident >= count) return first;
+    const Indices index = Indices::load(&survivors_[first]);
+    const Vec<T> sum = sq_distances_from(panels, query, index);
     select(first_lanes(survivors - first), sum, kNaN<T>).store(&sq_distances_[first]);
-    coincident += count_lanes(sum == T(0));
+    coincident += count_lanes((sum == T(0)) & first_lanes(survivors - first));
   }
   return survivors;
 }

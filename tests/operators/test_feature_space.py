@@ -9,7 +9,7 @@ from compare import assert_equal, assert_matches_twin, cast
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gtsops import knn, log_polar_neighbors
+from gtsops import knn, log_polar_neighbors, radius_neighbors
 
 each_search = pytest.mark.parametrize("search", [knn, log_polar_neighbors])
 each_metric = pytest.mark.parametrize("metric", ["manhattan", "cosine"])
@@ -56,6 +56,28 @@ def test_a_few_queries_in_ragged_clouds_with_bad_points(device, form, k):
     assert_matches_twin(
         device, knn, **clouds, query=queries["points"], query_lengths=queries["lengths"], k=k
     )
+
+
+@each_shape
+@each_precision
+@pytest.mark.parametrize("include_self", [True, False])
+def test_balls_by_index_whose_rim_passes_through_a_point(device, shape, dtype, include_self):
+    points = F.pad(shape(90, 8), (12, 20)).to(dtype)
+    rim = (points[1] - points[0]).double().norm().nan_to_num(1).item()
+    for radius in (rim, rim * (1 + 1e-6), 1e-30, torch.inf):
+        options = {"radius": radius, "k": 20, "include_self": include_self, "order": "index"}
+        assert_matches_twin(device, radius_neighbors, points=points, **options)
+
+
+@each_form
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e19])
+def test_balls_by_index_in_ragged_clouds(device, form, scale):
+    def cloud(size):
+        return {"points": (uniform(size, 40) + 50) * scale}
+
+    clouds, queries = collate(cloud, (90, 0, 30, 5), form), collate(cloud, (25, 2, 0, 1), form)
+    options = {"query": queries["points"], "query_lengths": queries["lengths"], "order": "index"}
+    assert_matches_twin(device, radius_neighbors, **clouds, **options, radius=2.5 * scale, k=12)
 
 
 @pytest.mark.parametrize("empty_clouds", [0, 1100])
