@@ -38,11 +38,11 @@ def grid(count: int, dims: int, _: Generator) -> Array:
 
 
 def flat(count: int, dims: int, generator: Generator) -> Array:
-    return filled(count, dims, generator) * (np.arange(dims) != 1)
+    return np.where(np.arange(dims) == 1, 0, filled(count, dims, generator))
 
 
 def line(count: int, dims: int, generator: Generator) -> Array:
-    return filled(count, 1, generator) * filled(1, dims, generator)
+    return np.outer(filled(count, 1, generator), filled(1, dims, generator))
 
 
 def clustered(count: int, dims: int, generator: Generator) -> Array:
