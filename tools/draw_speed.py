@@ -38,7 +38,7 @@ def main(picture: Path, runs: list[Path]) -> None:
             tiny = [c["contenders"][0]["median_seconds"] < TINY_SECONDS for c in cases]
             middle = place + 0.36 * (number - (len(runs) - 1) / 2)
             heights = middle + np.random.default_rng(0).uniform(-0.1, 0.1, len(cases))
-            faces = ["none" if is_tiny else colour for is_tiny in tiny]
+            faces = ["white" if is_tiny else colour for is_tiny in tiny]
             axes.scatter(
                 [c["lead"] for c in cases], heights, 16, faces, edgecolors=colour, alpha=0.7
             )
