@@ -356,7 +356,6 @@ def test_every_truncation_is_refused(write, name):
         ("cloud.xyz", "# nothing\n\n", "no points"),
         ("cloud.xyz", "1 2 3\n4 5", "truncated.*columns"),
         ("cloud.xyz", "1 2\n4 5", "2 column"),
-        ("cloud.csv", "1,5;2,5;3,5", "could not convert string '1,5'"),
         ("cloud.csv", "x,y,z\n1,2,3,4", "header names 3 columns"),
         ("cloud.csv", "x,y,z,label\n1,2,3,0.5", "not whole"),
         ("cloud.npy", npy(np.zeros((2, 5, 3))), r"shape \(2, 5, 3\)"),

@@ -1,6 +1,7 @@
 """Gives a table's columns their meaning, by name or else by content."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +15,7 @@ _COLOR_NAMES = [
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 ]
 _LABEL_NAMES = ["label", "class", "classification", "scalar_label", "scalar_classification"]
+KNOWN_NAMES = frozenset(chain(*_POINT_NAMES, *_NORMAL_NAMES, *_COLOR_NAMES, _LABEL_NAMES))
 
 # Loose enough for normals written with two decimals.
 _UNIT_LENGTH_TOLERANCE = 0.02

@@ -1,12 +1,17 @@
 """What the readers share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gtsops.io.point_data import Array
+
+# A spreadsheet's #N/A or #DIV/0! and MSVC's 1.#QNAN stand for numbers, and start no comment.
+_COMMENT = re.compile(r"#(?!(?:N/[ABD]|NV|[A-Z¡¿/0]+[!?]|(?<=1\.#)[A-Z]+0*)(?![^\s,;\"])).*")
+_SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 def read_text(path: Path) -> str:
@@ -16,20 +21,62 @@ def read_text(path: Path) -> str:
 
 def content_lines(text: str) -> list[str]:
     """The lines that are left without `#` comments, stripped."""
-    stripped = (line.partition("#")[0].strip() for line in text.split("\n"))
+    stripped = map(str.strip, _COMMENT.sub("", text).split("\n"))
     return [line for line in stripped if line]
 
 
-def parse_rows(lines: Sequence[str], delimiter: str | None = None) -> Array:
-    """Lines with equally many numbers, three or more, as a float64 table."""
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def parse_rows(
+    lines: Sequence[str],
+    delimiter: str | None = None,
+    ignored: Collection[int] = (),
+    *,
+    decimal_comma: bool = False,
+) -> Array:
+    """Lines with equally many numbers, three or more, as a float64 table.
+
+    The columns in `ignored` may hold anything, and come back as zeros.
+    """
     if not lines:
         return np.empty((0, 3))
+    reached = 0
+
+    def feed() -> Iterator[str]:
+        nonlocal reached
+        for line in lines:
+            reached += 1
+            # Swapped, so that a decimal point among decimal commas is an error.
+            yield line.translate(_SWAP_MARKS) if decimal_comma else line
+
+    converters: dict[Any, Any] = dict.fromkeys(ignored, lambda _: 0)
     try:
-        table = np.loadtxt(lines, delimiter=delimiter, quotechar='"', ndmin=2)
+        table = np.loadtxt(
+            feed(),
+            delimiter=delimiter,
+            converters=converters,
+            comments=None,
+            quotechar='"',
+            ndmin=2,
+        )
     except ValueError as error:
-        # After the semicolon, NumPy gives advice on its own arguments.
-        cause = str(error).partition("; use `usecols`")[0]
-        raise ValueError(f"truncated or malformed rows: {cause}") from error
+        mark = "comma" if decimal_comma else "point"
+        cause = (
+            "does not have as many columns as the first"
+            if "number of columns" in str(error)
+            else f"has a value that is not a plain number with a decimal {mark}"
+        )
+        raise ValueError(
+            f"truncated or malformed: row {reached}, {lines[reached - 1][:80]!r}, {cause}"
+        ) from error
+    if len(table) != len(lines):
+        raise ValueError("malformed: a quotation mark is not closed on its line")
     if table.shape[1] < 3:
         raise ValueError(f"expected x, y and z in each row, found {table.shape[1]} column(s)")
     return table

@@ -1,6 +1,6 @@
 """PLY, through trimesh's parser; `trimesh.load` would merge, split and widen vertices.
 
-The parser accepts truncated text files, so the declared counts are checked here.
+The parser accepts text with too few rows or too many, so the declared counts are checked here.
 """
 
 import io
@@ -27,6 +27,10 @@ def read_ply(path: Path) -> PointData:
     if is_text := b"format ascii" in header:
         # Writers declare `float` whatever they print, map coordinates included.
         header = re.sub(rb"property float(32)? ", b"property double ", header)
+        rows = [row for row in body.splitlines() if row.strip()]
+        declared = sum(map(int, re.findall(rb"(?m)^element \S+ (\d+)", header)))
+        require_count("rows", declared, len(rows))
+        body = b"\n".join([b"", *rows])
     stream = io.BytesIO(header + end + body)
     try:
         loaded = load_ply(stream, fix_texture=False, skip_materials=True)

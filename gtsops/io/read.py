@@ -4,23 +4,23 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from gtsops.io import las, obj, off, pcd, ply, stl, tables
+from gtsops.io import arrays, las, obj, off, pcd, ply, stl, text
 from gtsops.io.point_data import PointData
 
 _READERS: dict[str, Callable[[Path], PointData]] = {
-    ".bin": tables.read_kitti,
-    ".csv": tables.read_text_table,
+    ".bin": arrays.read_kitti,
+    ".csv": text.read_text_table,
     ".las": las.read_las,
     ".laz": las.read_las,
-    ".npy": tables.read_npy,
+    ".npy": arrays.read_npy,
     ".obj": obj.read_obj,
     ".off": off.read_off,
     ".pcd": pcd.read_pcd,
     ".ply": ply.read_ply,
-    ".pts": tables.read_text_table,
+    ".pts": text.read_text_table,
     ".stl": stl.read_stl,
-    ".txt": tables.read_text_table,
-    ".xyz": tables.read_text_table,
+    ".txt": text.read_text_table,
+    ".xyz": text.read_text_table,
 }
 
 SUFFIXES = tuple(_READERS)
@@ -47,6 +47,8 @@ def read_points(path: str | os.PathLike[str]) -> PointData:
 
 def _read_checked(path: Path) -> PointData:
     size = path.stat().st_size
+    if path.is_dir():
+        raise ValueError("this is a folder, not a file")
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise ValueError(f"unknown file type {path.suffix!r}; expected {', '.join(SUFFIXES)}")

@@ -128,6 +128,25 @@ def test_no_file_is_passed_over_in_silence(tmp_path, put):
         open_dataset(tmp_path)
 
 
+def test_what_systems_and_authors_leave_in_folders_is_no_data(tmp_path, put):
+    for index in range(4):
+        put(f"Shapes/{'ab'[index % 2]}/{index}.OFF", TRIANGLE.format(index + 1))
+    strays = (".DS_Store", "._0.OFF", "Thumbs.db", "desktop.ini", "Icon\r", "~$list.csv")
+    strays += ("README.txt", "ReadMe.md", "LICENSE", "__MACOSX/0.off", "@eaDir/0.off")
+    for folder in ("", "Shapes/", "Shapes/a/"):
+        for name in strays:
+            put(folder + name, "no points")
+    data = open_dataset(tmp_path)
+    assert (data.class_names, sizes(data)) == (["a", "b"], {"train": 2, "test": 2})
+
+
+def test_a_publishers_files_are_found_in_either_case_among_strays(tmp_path, put):
+    for name in ("chair_1.txt", "wall_1.TXT"):
+        put(f"Area_5/office_1/Annotations/{name}", "\ufeff0 0 0 1 2 3\r\n1 1 1 1 2 3\r\n")
+    put("Area_5/office_1/Annotations/README.txt", "no points")
+    assert sorted(counted(open_dataset(tmp_path), "test").tolist()) == [2, 2, 8, 8]
+
+
 def test_bad_arguments(tmp_path):
     with pytest.raises(FileNotFoundError, match="absent"):
         open_dataset(tmp_path / "absent")

@@ -21,12 +21,29 @@ SPLIT_FOLDERS = {
     "test": "test",
     "testing": "test",
 }
+_LITTER = re.compile(
+    r"(\.|~\$|__MACOSX).*|thumbs\.db|desktop\.ini|icon\r|@eaDir|\$recycle\.bin|lost\+found"
+    r"|system volume information",
+    re.IGNORECASE,
+)
+_NOTICE = re.compile(
+    r"(readme.*|licen[cs]es?)\.(txt|md|rst|pdf|html)|readme|licen[cs]e", re.IGNORECASE
+)
 
 
 def visible(folder: Path) -> list[Path]:
-    """A folder's entries in order, without those that archivers and file managers add."""
-    entries = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    """A folder's entries in order, without notices and what archivers and file managers add."""
+    entries = (
+        path
+        for path in folder.iterdir()
+        if not (_LITTER.fullmatch(path.name) or (_NOTICE.fullmatch(path.name) and path.is_file()))
+    )
     return sorted(entries, key=lambda path: path.name)
+
+
+def files_in(folder: Path, suffix: str) -> list[Path]:
+    """Those with this suffix in either case; none if there is no such folder."""
+    return [p for p in visible(folder) if p.suffix.lower() == suffix] if folder.is_dir() else []
 
 
 def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> list[Path]:
@@ -38,8 +55,7 @@ def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> list[Path]:
 
 
 def is_point_file(path: Path) -> bool:
-    is_notice = re.fullmatch(r"(readme.*|licen[cs]es?)\.txt", path.name.lower())
-    return path.suffix.lower() in SUFFIXES and not is_notice and path.name != CLASSES_FILE
+    return path.suffix.lower() in SUFFIXES and path.name != CLASSES_FILE
 
 
 def read_list(path: Path) -> list[str]:

@@ -11,7 +11,7 @@ from gtsops._optional import require
 from gtsops.io import PointData, PointFileError
 from gtsops.io.point_data import Array
 from gtsops.models.data.data import Data
-from gtsops.models.data.layouts.files import SPLIT_FOLDERS, read_list, visible
+from gtsops.models.data.layouts.files import SPLIT_FOLDERS, files_in, read_list
 from gtsops.models.data.layouts.shapenet import PART_POINTS, part_data, with_parts
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
@@ -19,7 +19,7 @@ from gtsops.models.data.shapes import SHAPE_POINTS, shape_readers
 
 
 def hdf5_files(root: Path) -> list[Path]:
-    return [path for path in visible(root) if path.suffix == ".h5"]
+    return files_in(root, ".h5")
 
 
 def _open(path: Path) -> Any:
@@ -82,7 +82,7 @@ def _samples(
 
 def _files_by_split(root: Path) -> dict[Path, str]:
     """By their names. The lists beside them hold the publisher's own paths, and only check them."""
-    for listing in root.glob("*_file*.txt"):
+    for listing in root.glob("[!.]*_file*.txt"):
         for name in read_list(listing):
             if name.endswith(".h5") and not (root / Path(name).name).is_file():
                 raise ValueError(f"{listing} lists {name}, which is not in its folder")

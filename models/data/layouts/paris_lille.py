@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gtsops.models.data.data import Data
 from gtsops.models.data.labels import Classes
+from gtsops.models.data.layouts.files import files_in
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.scenes import SCENE_POINTS, scene_readers
@@ -18,7 +19,7 @@ _CLASSES = Classes({name: [value] for value, name in enumerate(_NAMES, start=1)}
 
 
 def street_scans(root: Path) -> list[Path]:
-    return sorted((root if root.name == _FOLDER else root / _FOLDER).glob("[!.]*.ply"))
+    return files_in(root if root.name == _FOLDER else root / _FOLDER, ".ply")
 
 
 def open_paris_lille(

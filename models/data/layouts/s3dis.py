@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from gtsops.io import PointData, PointFileError
-from gtsops.io.parsing import parse_rows, require_count
+from gtsops.io.parsing import content_lines, parse_rows, read_text, require_count
 from gtsops.io.point_data import Array
 from gtsops.models.data.data import Data
 from gtsops.models.data.items import Item, Items, Joined
-from gtsops.models.data.layouts.files import read_list, visible, warn_unused
+from gtsops.models.data.layouts.files import files_in, read_list, visible, warn_unused
 from gtsops.models.data.layouts.hdf5 import read_arrays
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.progress import tracked
@@ -26,9 +26,7 @@ _CLASS_NAMES = (
     *("table", "chair", "sofa", "bookcase", "board", "clutter"),
 )
 # Area_5/hallway_6/Annotations/ceiling_1.txt has a control character in place of a space.
-_CONTROLS_TO_SPACES = bytes(
-    32 if byte < 32 and byte not in b"\r\n" else byte for byte in range(256)
-)
+_CONTROLS_TO_SPACES = {code: " " for code in range(32) if chr(code) != "\n"}
 _BLOCK_WIDTH = 1.0
 _BLOCK_COLUMNS = 9
 
@@ -62,7 +60,7 @@ def _rooms_by_split(root: Path, rooms: Sequence[str], test_area: int) -> dict[st
 
 
 def _read_room(room: Path) -> PointData:
-    objects = sorted((room / "Annotations").glob("[!.]*.txt"))
+    objects = files_in(room / "Annotations", ".txt")
     if not objects:
         raise ValueError("its Annotations folder has no objects")
     tables = [_read_object(path) for path in objects]
@@ -73,7 +71,7 @@ def _read_room(room: Path) -> PointData:
 
 def _read_object(path: Path) -> Array:
     try:
-        table = parse_rows(path.read_bytes().translate(_CONTROLS_TO_SPACES).decode().splitlines())
+        table = parse_rows(content_lines(read_text(path).translate(_CONTROLS_TO_SPACES)))
         require_count("columns", 6, table.shape[1])
     except ValueError as error:
         raise PointFileError(f"{path}: {error}") from error

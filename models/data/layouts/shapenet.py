@@ -12,7 +12,13 @@ from gtsops.io import PointData, read_points
 from gtsops.io.parsing import parse_rows, require_count
 from gtsops.io.point_data import Array
 from gtsops.models.data.data import Data
-from gtsops.models.data.layouts.files import read_list, split_by_lists, visible, warn_unused
+from gtsops.models.data.layouts.files import (
+    files_in,
+    read_list,
+    split_by_lists,
+    visible,
+    warn_unused,
+)
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.shapes import shape_readers
@@ -50,8 +56,8 @@ def open_shapenet(root: Path, *, seed: int, num_points: int = PART_POINTS) -> Da
     warn_unused(root, [f.name for f in folders if f.name not in CATEGORIES], "are no part category")
     present = {}
     for category, synset in enumerate(CATEGORIES):
-        for pattern, read in (("[!.]*.txt", _read_text), ("points/[!.]*.pts", _read_pts)):
-            for path in sorted((root / synset).glob(pattern)):
+        for folder, suffix, read in (("", ".txt", _read_text), ("points", ".pts", _read_pts)):
+            for path in files_in(root / synset / folder, suffix):
                 sample = Sample(str(path), partial(read, path, category), category)
                 present[f"{synset}/{path.stem}"] = sample
     lists = {

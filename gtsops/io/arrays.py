@@ -1,46 +1,14 @@
-"""Formats that are one table with a row for each point: text, NPY and KITTI sweeps."""
+"""Binary arrays with a row for each point: NPY and KITTI sweeps."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from gtsops.io.columns import from_named_columns, from_unnamed_columns
-from gtsops.io.parsing import content_lines, parse_rows, read_text, require_count
 from gtsops.io.point_data import Array, PointData
 
-_LEICA_PTS_COLUMNS = {
-    4: ["x", "y", "z", "intensity"],
-    7: ["x", "y", "z", "intensity", "r", "g", "b"],
-}
 _KITTI_POINT_BYTES = 16  # x, y, z and reflectance, as float32
 _KITTI_CLASS_MASK = 0xFFFF  # the high half is the instance
-
-
-def read_text_table(path: Path) -> PointData:
-    lines = content_lines(read_text(path))
-    names = _column_names(lines[0]) if lines else None
-    if names:
-        del lines[0]
-    declared_count = int(lines.pop(0)) if lines and lines[0].isdecimal() else None
-    # Semicolons come first, so that decimal commas are an error and not extra columns.
-    delimiter = next((mark for mark in ";," if lines and mark in lines[0]), None)
-    table = parse_rows(lines, delimiter)
-    if declared_count is not None:
-        require_count("points", declared_count, len(table))
-        names = names or _LEICA_PTS_COLUMNS.get(table.shape[1])
-    if names is None or len(table) == 0:
-        return from_unnamed_columns(table)
-    if len(names) != table.shape[1]:
-        raise ValueError(f"the header names {len(names)} columns, the rows have {table.shape[1]}")
-    return from_named_columns(dict(zip(names, table.T, strict=True)))
-
-
-def _column_names(line: str) -> list[str] | None:
-    """The names in a header line, such as `x,y,z` or CloudCompare's `//X Y Z`."""
-    separator = "[;,]" if re.search("[;,]", line) else r"\s+"
-    names = [name.strip('" \t').lower() for name in re.split(separator, line.lstrip("/ "))]
-    return names if {"x", "y", "z"} <= set(names) else None
 
 
 def read_npy(path: Path) -> PointData:
