@@ -8,8 +8,13 @@ _REMEDIES = {
     "h5py": "run `pip install h5py`",
     "laspy": "run `pip install laspy lazrs`",
     "lazrs": "run `pip install lazrs`",
+    "matplotlib": "run `pip install matplotlib`",
     "open3d": "run `pip install open3d`; on Linux it also needs the system's libusb and libGL",
 }
+
+
+def remedy(package: str) -> str:
+    return _REMEDIES[package]
 
 
 def require(package: str, purpose: str) -> Any:
@@ -17,5 +22,5 @@ def require(package: str, purpose: str) -> Any:
         return importlib.import_module(package)
     except (ImportError, OSError) as error:
         raise ImportError(
-            f"{purpose} needs {package}: {_REMEDIES[package]}. Importing it gave: {error}"
+            f"{purpose} needs {package}: {remedy(package)}. Importing it gave: {error}"
         ) from error

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 import gtsops
+from gtsops.plots.neighborhoods import MARK_COLOR, NEIGHBOR_COLOR, draw_star
 
 K = 20
 GAP = 0.26
@@ -30,11 +31,9 @@ def draw(axes: Axes, points: Tensor, lower: Tensor, centre: int, neighbours: Ten
     shown = (x.abs() < 0.53) & (y.abs() < 0.5)
     for sheet, colour in zip((~lower, lower), SHEET_COLOURS, strict=True):
         axes.scatter(right[shown & sheet], up[shown & sheet], s=12, color=colour)
-    for neighbour in neighbours.tolist():
-        colour = "#d1495b" if lower[neighbour] else "#14508c"
-        axes.plot(right[[centre, neighbour]], up[[centre, neighbour]], color=colour, linewidth=0.8)
-        axes.scatter(right[neighbour], up[neighbour], s=26, color=colour, zorder=3)
-    axes.scatter(right[centre], up[centre], s=50, color="black", zorder=4)
+    places = torch.stack([right, up], dim=1).numpy()
+    for sheet, colour in ((~lower, NEIGHBOR_COLOR), (lower, MARK_COLOR)):
+        draw_star(axes, places[centre], places[neighbours[sheet[neighbours]].numpy()], colour)
     axes.set_aspect("equal")
     axes.set_axis_off()
 

@@ -7,7 +7,9 @@ import typer
 from gtsops.cli.bench import bench
 from gtsops.cli.evaluate import evaluate
 from gtsops.cli.info import info
+from gtsops.cli.messages import plain_warnings
 from gtsops.cli.predict import predict
+from gtsops.cli.show import show
 from gtsops.cli.train import train
 
 app = typer.Typer(
@@ -23,7 +25,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @app.callback()
-def _keep_freed_memory(context: typer.Context) -> None:
+def _prepare(context: typer.Context) -> None:
+    context.with_resource(plain_warnings())
     # Every step would otherwise get its large tensors from the system afresh, which takes a third
     # of its time on a CPU. The benchmarks keep the default, as users' own programs do.
     if context.invoked_subcommand in ("train", "evaluate", "predict"):
@@ -32,5 +35,5 @@ def _keep_freed_memory(context: typer.Context) -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
-for command in (bench, info, train, evaluate, predict):
+for command in (bench, info, train, evaluate, predict, show):
     app.command()(command)

@@ -1,5 +1,6 @@
 """Warnings and errors of the commands."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,14 @@ _USAGE_ERROR = 2
 
 def warn(message: str) -> None:
     typer.echo(message, err=True)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Python would add the file and the line of source that warned."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: warn(f"Warning: {message}")
+        yield
 
 
 @contextmanager

@@ -22,6 +22,7 @@ DataOptions = Annotated[
         help="An option of the data set, such as num_points=2048; may be repeated.",
     ),
 ]
+Category = Annotated[str | None, typer.Option(help="The shapes' category, for a part segmenter.")]
 Workers = Annotated[int, typer.Option(min=0, help="Processes that load data.")]
 Cache = Annotated[
     Path | None,

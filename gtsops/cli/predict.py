@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gtsops.cli.messages import blaming, warn
-from gtsops.cli.options import CheckpointPath, Device
+from gtsops.cli.options import Category, CheckpointPath, Device
 
 
 def predict(
@@ -16,9 +16,7 @@ def predict(
         Path | None,
         typer.Option(help="A new or empty folder.", show_default="new, under predictions/"),
     ] = None,
-    category: Annotated[
-        str | None, typer.Option(help="The shapes' category, for a part segmenter.")
-    ] = None,
+    category: Category = None,
     batch_size: Annotated[int, typer.Option(min=1, help="Blocks of a large cloud at a time.")] = 8,
     device: Device = None,
 ) -> None:

@@ -40,7 +40,8 @@ def write_ply(
     header += [f"property {_PLY_TYPES[c.dtype.str[1:]]} {name}" for name, c in columns.items()]
     with replacing(path) as temporary, temporary.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
-        np.rec.fromarrays(list(columns.values())).tofile(file)
+        # Not `tofile`, whose errors do not give the cause.
+        file.write(np.rec.fromarrays(list(columns.values())).tobytes())
 
 
 def _as_integers(what: str, values: ArrayLike, shape: tuple[int, ...], dtype: str) -> Array:

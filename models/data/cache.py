@@ -10,6 +10,7 @@ import hashlib
 import os
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -18,6 +19,9 @@ import numpy as np
 from gtsops.io.atomic import replacing
 from gtsops.io.point_data import Array
 from gtsops.models.data.progress import tracked
+
+# What a damaged ZIP archive raises, according to where the damage is.
+ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
 
 _VERSION_FOLDER = "v1"
 _KEY_BYTES = 16
@@ -87,7 +91,7 @@ class Cache:
                 tables |= _read_pack(pack, keys)
             except FileNotFoundError:
                 continue  # Another process found it damaged.
-            except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+            except ARCHIVE_ERRORS as error:
                 warnings.warn(f"{pack} is damaged, and is computed again: {error}", stacklevel=2)
                 pack.unlink(missing_ok=True)
         return tables

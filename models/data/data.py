@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, NamedTuple
 
 from gtsops.models.data.items import Items
 from gtsops.models.data.preprocessing import Preprocessing, Task
 
 SPLITS = ("train", "validation", "test")
 
-Readers: TypeAlias = Mapping[str, Callable[[], Items]]
+
+class Readers(NamedTuple):
+    """A function that reads each split that is not empty, and the splits that are held out here."""
+
+    of_split: Mapping[str, Callable[[], Items]]
+    drawn: frozenset[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +23,9 @@ class Data:
 
     Attributes:
         class_names: of each label: classes of shapes or of points, or all categories' parts.
-        readers: a function that reads each split that is not empty.
         category_names: for parts, of each "category".
         parts_of_category: for parts, the labels that each category's points can have.
-        holds_out_test: whether the test split is drawn here, and so changes with the files.
+        options: the layout and its options, defaults included.
     """
 
     name: str
@@ -30,7 +34,7 @@ class Data:
     readers: Readers = field(repr=False)
     category_names: Sequence[str] = ()
     parts_of_category: Sequence[Sequence[int]] = ()
-    holds_out_test: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
     _read: dict[str, Items] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -45,14 +49,14 @@ class Data:
     @property
     def splits(self) -> tuple[str, ...]:
         """The splits that are not empty. Some publishers keep their test labels to themselves."""
-        return tuple(name for name in SPLITS if name in self.readers)
+        return tuple(name for name in SPLITS if name in self.readers.of_split)
 
     def split(self, name: str) -> Items:
         """The items of "train", "validation" or "test", read into memory on first use."""
         if name not in SPLITS:
             raise ValueError(f"split must be one of {', '.join(SPLITS)}, got {name!r}")
-        if name not in self.readers:
+        if name not in self.splits:
             raise ValueError(f"{self.name} has no {name} data, only {', '.join(self.splits)}")
         if name not in self._read:
-            self._read[name] = self.readers[name]()
+            self._read[name] = self.readers.of_split[name]()
         return self._read[name]

@@ -8,6 +8,7 @@ import numpy as np
 
 from gtsops.io import PointData, read_points
 from gtsops.io.parsing import content_lines, read_text
+from gtsops.io.point_data import Array
 
 UNLABELLED = -1
 
@@ -31,13 +32,16 @@ class Classes:
     def read(self, path: Path) -> PointData:
         """The scene, with the index of each point's class as its label."""
         scene = read_points(path)
+        return replace(scene, labels=self.labels(scene))
+
+    def labels(self, scene: PointData) -> Array:
         if scene.labels is None:
             raise ValueError("the points have no labels")
         present, label_of = np.unique(scene.labels), self.label_of
         if unknown := [value for value in present.tolist() if value >= 0 and value not in label_of]:
             raise ValueError(f"the labels {unknown} belong to none of the classes {self.names}")
         labels = np.array([label_of.get(value, UNLABELLED) for value in present.tolist()])
-        return replace(scene, labels=labels[np.searchsorted(present, scene.labels)])
+        return labels[np.searchsorted(present, scene.labels)]
 
 
 def read_classes(path: Path) -> Classes:

@@ -1,7 +1,7 @@
 """Reads splits of scenes as blocks, holding data out by place."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from gtsops.models.data.partition import order_by_place
 from gtsops.models.data.preprocessing import Preprocessing, finite_rows
 from gtsops.models.data.progress import tracked
 from gtsops.models.data.samples import Sample
-from gtsops.models.data.splits import UNSPLIT, complete_splits
+from gtsops.models.data.splits import UNSPLIT, complete_splits, drawn_splits
 
 SCENE_POINTS = 4096
 
@@ -31,12 +31,13 @@ def scene_readers(
 
     places = {split: _by_place(scenes) for split, scenes in given.items() if scenes}
     to_cut = UNSPLIT if UNSPLIT in places else None if "validation" in places else "train"
-    tiled: Readers = {}
+    readers = {}
     if to_cut in places and len(places[to_cut]) < _FEWEST_PLACES:
         del places[to_cut]
-        tiled = _tile_readers(given[to_cut], to_cut, preprocessing, seed)
-    whole = complete_splits(places, seed)
-    return {**tiled, **{split: partial(read, split, held) for split, held in whole.items()}}
+        readers = _tile_readers(given[to_cut], to_cut, preprocessing, seed)
+    for split, held in complete_splits(places, seed).items():
+        readers[split] = partial(read, split, held)
+    return Readers(readers, drawn_splits(given))
 
 
 def _by_place(scenes: Sequence[Sample]) -> list[list[Sample]]:
@@ -48,7 +49,7 @@ def _by_place(scenes: Sequence[Sample]) -> list[list[Sample]]:
 
 def _tile_readers(
     scenes: Sequence[Sample], split: str, preprocessing: Preprocessing, seed: int
-) -> Readers:
+) -> dict[str, Callable[[], Items]]:
     """Cuts each scene into tiles of equally many points, and holds out tiles."""
     tiles_of = complete_splits({split: range(_TILES)}, seed)
 

@@ -13,7 +13,7 @@ from gtsops.models.data.items import Item, Items, Stacked
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.progress import tracked
 from gtsops.models.data.samples import Sample
-from gtsops.models.data.splits import complete_splits
+from gtsops.models.data.splits import complete_splits, drawn_splits
 
 SHAPE_POINTS = 1024
 
@@ -49,4 +49,5 @@ def shape_readers(
         )
 
     splits = complete_splits(given, seed, lambda sample: sample.group)
-    return {name: partial(read, name, samples) for name, samples in splits.items()}
+    readers = {name: partial(read, name, samples) for name, samples in splits.items()}
+    return Readers(readers, drawn_splits(given))

@@ -15,6 +15,13 @@ _VALIDATION_SHARE = 0.1
 _TEST_SHARE = 0.2
 
 
+def drawn_splits(given: Mapping[str, Sequence[Member]]) -> frozenset[str]:
+    """Those that `complete_splits` holds out, and which therefore change with the files."""
+    if given.get(UNSPLIT):
+        return frozenset({"validation", "test"})
+    return frozenset() if given.get("validation") else frozenset({"validation"})
+
+
 def complete_splits(
     given: Mapping[str, Sequence[Member]], seed: int, group: Callable[[Member], int] = lambda _: 0
 ) -> dict[str, Sequence[Member]]:

@@ -5,6 +5,7 @@ and a step in `load_checkpoint` that converts the old layout. So does a change t
 defaults or to the names of its weights.
 """
 
+import io
 import os
 import pickle
 import zipfile
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from gtsops.io.atomic import replacing
 from gtsops.models.data import Preprocessing
+from gtsops.models.data.cache import ARCHIVE_ERRORS
 from gtsops.models.networks import Network
 from gtsops.models.training.network_options import make_network
 from gtsops.models.training.recipes import Recipe, choose_branches
@@ -69,9 +71,11 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         stored |= {"preprocessing": asdict(self.preprocessing), "recipe": asdict(self.recipe)}
-        # Given a path, torch would name the archive's entries after the temporary file.
-        with replacing(path) as temporary, temporary.open("wb") as file:
-            torch.save({"format": FORMAT, "version": VERSION, **stored}, file)
+        # torch would report a full disk as a failed assertion of its own.
+        content = io.BytesIO()
+        torch.save({"format": FORMAT, "version": VERSION, **stored}, content)
+        with replacing(path) as temporary:
+            temporary.write_bytes(content.getbuffer())
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
@@ -83,6 +87,10 @@ def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     """
     path = Path(path)
     if path.is_dir():
+        if (path / LAST).is_file() and not (path / BEST).exists():
+            raise FileNotFoundError(
+                f"{path} has no {BEST} yet; finish its run with: gtsops train --resume {path}"
+            )
         path /= BEST
     with path.open("rb") as file:
         try:
@@ -91,7 +99,7 @@ def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
                 raise zipfile.BadZipFile(damaged)
             file.seek(0)
             stored = torch.load(file, map_location="cpu", weights_only=True)
-        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError) as error:
+        except (*ARCHIVE_ERRORS, pickle.UnpicklingError) as error:
             raise ValueError(f"{path} is damaged, or is not a gtsops checkpoint") from error
     if not isinstance(stored, dict) or stored.pop("format", None) != FORMAT:
         raise ValueError(f"{path} is not a gtsops checkpoint")

@@ -4,15 +4,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from gtsops.io.atomic import replacing
+from gtsops.plots.figures import new_figure, save_figure
 
 
 def plot_curves(history: list[dict[str, Any]], title: str, path: Path) -> None:
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure = new_figure(title, 10, 4)
     losses, scores = figure.subplots(1, 2)
     epochs = [record["epoch"] for record in history]
     losses.plot(epochs, [record["train_loss"] for record in history], ".-", label="training")
@@ -40,5 +38,4 @@ def plot_curves(history: list[dict[str, Any]], title: str, path: Path) -> None:
         axes.legend()
         for start in stage_starts:
             axes.axvline(start, color="grey", linestyle=":")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png")
+    save_figure(figure, path)

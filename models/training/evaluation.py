@@ -1,7 +1,6 @@
 """Scores a network on a split."""
 
 import operator
-import warnings
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from gtsops.models.data import Data, Item, Items, open_dataset
+from gtsops.models.data import Item, Items
+from gtsops.models.data.labels import UNLABELLED
 from gtsops.models.networks import Network
 from gtsops.models.training.batches import (
     Location,
@@ -21,8 +21,8 @@ from gtsops.models.training.batches import (
     with_inputs,
 )
 from gtsops.models.training.checkpoint import Checkpoint, load_checkpoint
-from gtsops.models.training.metrics import UNLABELLED, Evaluation, Tally
-from gtsops.models.training.network_options import CUPS, lasting_name
+from gtsops.models.training.checkpoint_data import open_scored_split, take_cache
+from gtsops.models.training.metrics import Evaluation, Tally
 from gtsops.models.training.processes import Processes
 
 
@@ -46,7 +46,8 @@ def evaluate(
         data: By default, the data that it was trained on.
         split: "train", "validation" or "test".
         points: Keeps this many random points of each shape, and builds meshes and diagrams anew.
-        data_options: Replace those that `open_dataset` was given in training.
+        data_options: Replace those that `open_dataset` was given in training. Those that could
+            put training data into the split are refused.
         batch_size: Clouds in one process's batch. By default, the recipe's.
     """
     if not isinstance(checkpoint, Checkpoint):
@@ -57,58 +58,13 @@ def evaluate(
     check_batch_size(batch_size)
     processes = Processes.join(device)
     progress = progress and processes.is_first
-    opened = open_matching_data(checkpoint, data, cache, data_options)
-    dataset = opened.split(split)
-    if (
-        split != "train"
-        and lasting_name(checkpoint.data if data is None else data) == checkpoint.data
-    ):
-        _warn_of_overlap(checkpoint, opened, split, data_options or {})
+    options, cache = take_cache(data_options or {}, cache)
+    dataset = open_scored_split(checkpoint, data, split, options, cache)
     if points is not None:
         dataset = Subsampled(dataset, points)
     model = checkpoint.build_network().to(processes.device)
     dataset = with_inputs(dataset, model, cache, progress)
     return score(model, dataset, checkpoint, processes, batch_size, workers, progress)
-
-
-def _warn_of_overlap(
-    checkpoint: Checkpoint, data: Data, split: str, options: Mapping[str, Any]
-) -> None:
-    """The data of training, if it is split anew, may be scored on what the network has seen."""
-    if checkpoint.data == CUPS:  # each split has cups of its own
-        return
-    changes = [
-        f"{name} is not that of training"
-        for name, value in options.items()
-        if value != checkpoint.data_options.get(name) and (name, split) != ("seed", "test")
-    ]
-    if data.holds_out_test and (size := len(data.split("train"))) != checkpoint.train_size:
-        changes.append(f"the training split has {size} items, and had {checkpoint.train_size}")
-    if changes:
-        warnings.warn(
-            f"the {split} split may hold data that the network trained on: {'; '.join(changes)}",
-            stacklevel=3,
-        )
-
-
-def open_matching_data(
-    checkpoint: Checkpoint,
-    source: Location | None,
-    cache: Path | None,
-    options: Mapping[str, Any] | None = None,
-) -> Data:
-    """Refuses data whose labels or preparation are not those that the network learnt."""
-    source = checkpoint.data if source is None else source
-    data = open_dataset(source, cache=cache, **checkpoint.data_options | dict(options or {}))
-    for what, found, expected in (
-        ("task", data.task, checkpoint.task),
-        ("classes", list(data.class_names), checkpoint.class_names),
-        ("categories", list(data.category_names), checkpoint.category_names),
-        ("preprocessing", data.preprocessing, checkpoint.preprocessing),
-    ):
-        if found != expected:
-            raise ValueError(f"{source} has the {what} {found}, but the checkpoint has {expected}")
-    return data
 
 
 def score(

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from gtsops.io.atomic import UNFINISHED
+
 _LOCK = ".lock"
 
 
@@ -28,17 +30,22 @@ def new_folder(chosen: str | os.PathLike[str] | None, default: Path) -> Path:
 
 def require_empty(folder: Path) -> None:
     """But for what a job leaves if it is killed before its first file is complete."""
-    if not all(entry.name.startswith((_LOCK, ".partial-")) for entry in folder.iterdir()):
+    if not all(entry.name.startswith((_LOCK, UNFINISHED)) for entry in folder.iterdir()):
         raise FileExistsError(
             f"{folder} is not empty, and nothing is overwritten; name a new folder"
         )
 
 
 def lock(folder: Path) -> BaseFileLock:
-    """Takes the folder until the lock is released or dropped, or the process dies."""
+    """Takes the folder until the lock is released or dropped, or the process dies.
+
+    The unfinished files of a job that was killed there are removed.
+    """
     held = FileLock(folder / _LOCK)
     try:
         held.acquire(blocking=False)
     except Timeout:
         raise OSError(f"{folder} is in use by another run") from None
+    for unfinished in folder.glob(f"{UNFINISHED}*"):
+        unfinished.unlink()
     return held

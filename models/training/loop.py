@@ -19,11 +19,11 @@ from torch.amp.grad_scaler import GradScaler
 from torch.nn.functional import cross_entropy
 
 from gtsops.models.data import Data, Items
+from gtsops.models.data.labels import UNLABELLED
 from gtsops.models.networks import Network
 from gtsops.models.training.batches import load_batches, network_inputs, with_inputs
 from gtsops.models.training.checkpoint import Checkpoint
 from gtsops.models.training.evaluation import score
-from gtsops.models.training.metrics import UNLABELLED
 from gtsops.models.training.processes import Processes
 from gtsops.models.training.recipes import Stage, choose_branches
 from gtsops.nn.affine import BATCH_NORMS

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-UNLABELLED = -1
+from gtsops.models.data.labels import UNLABELLED
 
 # The score that chooses a run's best checkpoint.
 MAIN_SCORE = {"classify": "accuracy", "parts": "instance_miou", "scenes": "miou"}

@@ -1,21 +1,14 @@
 """Which network a data set gets, and with what constructor arguments."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from gtsops.models.data import Data
+from gtsops.models.data.layouts.cups import CUPS
 from gtsops.models.networks import NETWORKS, Network
 
-CUPS = "cups"
 # Chosen on validation cups.
 _CUPS_IMAGE = {"extent": [0.3, 0.3], "sigma": 0.04}
-
-
-def lasting_name(data: str | Path) -> str:
-    """A name that holds from any working folder."""
-    return CUPS if data == CUPS else os.path.abspath(Path(data).expanduser())  # noqa: PTH100
 
 
 def default_network(source: str, task: str) -> str:

@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from gtsops._optional import remedy
 from gtsops.models.data import open_dataset
+from gtsops.models.data.layouts import lasting_name
+from gtsops.models.data.layouts.cups import CUPS
 from gtsops.models.training import folders
 from gtsops.models.training.batches import Location
 from gtsops.models.training.checkpoint import LAST, Checkpoint, load_checkpoint
-from gtsops.models.training.evaluation import open_matching_data
+from gtsops.models.training.checkpoint_data import open_matching_data, take_cache
 from gtsops.models.training.loop import PRECISIONS, Loop, clouds_per_process
 from gtsops.models.training.network_options import (
-    CUPS,
     complete_options,
     default_network,
-    lasting_name,
     make_network,
 )
 from gtsops.models.training.processes import Processes
@@ -83,7 +84,7 @@ def train(
     if output is not None and Path(output).is_dir():  # now, and not after reading the data
         processes.on_first(lambda: folders.require_empty(Path(output)))
     source = lasting_name(data)
-    data_options = _plain(data_options)
+    data_options, cache = take_cache(_plain(data_options), cache)
     opened = open_dataset(source, cache=cache, **data_options)
     train_size = len(opened.split("train"))
 
@@ -153,7 +154,7 @@ def resume(
         checkpoint = load_checkpoint(folder / LAST)
         if data is not None:
             checkpoint = replace(checkpoint, data=lasting_name(data))
-        opened = open_matching_data(checkpoint, data, cache)
+        opened = open_matching_data(checkpoint, checkpoint.data, {}, cache)
         train_size = len(opened.split("train"))
         if train_size != checkpoint.train_size:
             raise ValueError(
@@ -174,7 +175,7 @@ def _finish(folder: Path, loop: Loop) -> Run:
     if not loop.validates:
         say("There is no labelled validation data, so the last epoch counts as the best.")
     if not can_plot():
-        say("For curves, install matplotlib.")
+        say(f"For curves, {remedy('matplotlib')}.")
     for checkpoint in loop.epochs():
         loop.processes.on_first(partial(save_epoch, folder, checkpoint))
         record = checkpoint.history[-1]

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from full_disk import room_for
 from processes import run_python
 
 import gtsops
@@ -79,19 +80,29 @@ def test_version_1_opens(tmp_path, monkeypatch):
     assert item["diagrams"].tolist() == [[0.25, 0.5]]
 
 
-@pytest.mark.parametrize("damage", ["empty", "cut", "flipped"])
+@pytest.mark.parametrize("damage", ["empty", "cut", "flipped", "directory"])
 def test_a_damaged_pack_is_computed_again(tmp_path, monkeypatch, damage):
     attach(clouds(8), tmp_path)
     (pack,) = tmp_path.glob("v1/faces*/*.npz")
     content = bytearray(pack.read_bytes())
-    content[len(content) // 2] ^= 1
-    pack.write_bytes({"empty": b"", "cut": content[:-30], "flipped": content}[damage])
+    # In the directory, this is the flag for encryption.
+    content[content.rindex(b"PK\1\2") + 8 if damage == "directory" else len(content) // 2] ^= 1
+    pack.write_bytes({"empty": b"", "cut": content[:-30]}.get(damage, content))
     (pack.parent / ".partial-0.npz").write_bytes(b"left by a killed process")
     with pytest.warns(UserWarning, match=f"{pack.name} is damaged") as caught:
         assert_computed(attach(clouds(8), tmp_path))
     assert len(caught) == 1
     forbid_computing(monkeypatch)
     assert_computed(attach(clouds(8), tmp_path))
+
+
+def test_a_full_disk_leaves_the_packs_that_there_were(tmp_path):
+    attach(clouds(2), tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.glob("v1/*/*")}
+    with room_for(1000), pytest.raises(OSError, match=r"cannot write .*\.npz: File too large"):
+        attach(clouds(20), tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.glob("v1/*/*")} == before
+    assert_computed(attach(clouds(20), tmp_path))
 
 
 def test_two_processes_fill_one_cache(tmp_path, monkeypatch):

@@ -297,6 +297,9 @@ def test_scannet(tmp_path, put):
     put("scannetv2_val.txt", "\n".join(names[-2:]))
     data = open_dataset(tmp_path, num_points=4)
     assert (data.splits, rooms(data, "validation")) == (("train", "validation"), [9, 9])
+    put("scannetv2_val.txt", "\n".join(names[-4:]))
+    with pytest.warns(UserWarning, match="several splits"):
+        assert rooms(open_dataset(tmp_path, num_points=4), "validation") == [9, 9]
 
 
 def test_paris_lille(tmp_path, put):

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 import torch
+from full_disk import room_for
 from processes import run_python
 from training_data import SMALL, assert_same_run, write_classes, write_parts, write_scenes
 from typer.testing import CliRunner
@@ -16,7 +18,7 @@ from gtsops.cli import app
 from gtsops.io import read_points, write_ply
 from gtsops.io.atomic import replacing
 from gtsops.models import PINet, Recipe, Stage, evaluate, load_checkpoint, predict, resume, train
-from gtsops.models.training import folders, run_files
+from gtsops.models.training import folders, run_files, runs
 
 
 @pytest.fixture(scope="module")
@@ -91,14 +93,15 @@ KILLED_WHILE_SAVING = """
     from gtsops.models import train
     from gtsops.models.training import run_files
 
-    def save_or_die(stored, file, save=torch.save):
+    def sync_or_die(descriptor, sync=os.fsync):
+        path = os.readlink(f"/proc/self/fd/{descriptor}")
+        stored = torch.load(path) if path.endswith(".pt") else {"history": []}
         if len(stored["history"]) == 2 and stored["optimizer_state"]:
-            file.write(b"the start of a checkpoint")
-            file.flush()
+            os.truncate(path, 1000)
             os.kill(os.getpid(), signal.SIGKILL)
-        save(stored, file)
+        sync(descriptor)
 
-    torch.save, run_files.can_plot = save_or_die, lambda: False
+    os.fsync, run_files.can_plot = sync_or_die, lambda: False
     torch.set_num_threads(1)
     train(sys.argv[1], output=sys.argv[2], network="gts", epochs=4, **SMALL)
 """
@@ -109,7 +112,9 @@ def test_a_killed_run_resumes_to_the_same_bits(root, tmp_path):
     killed = run_python(KILLED_WHILE_SAVING, str(root / "classes"), str(tmp_path / "killed"))
     assert killed.returncode == -signal.SIGKILL, killed.stderr
     assert len(load_checkpoint(tmp_path / "killed/last.pt").history) == 1
+    assert len(list(tmp_path.glob("killed/.partial-*"))) == 1
     resume(tmp_path / "killed", device="cpu")
+    assert not list(tmp_path.glob("killed/.partial-*"))
     run = train(root / "classes", output=tmp_path / "whole", network="gts", epochs=4, **SMALL)
     assert [record["stage"] for record in run.history] == [1, 1, 2, 3]
     for name in ("last.pt", "best.pt"):
@@ -204,6 +209,9 @@ def test_a_run_overwrites_nothing(root, command, tmp_path, monkeypatch):
         ("train {0}/classes --data-option num_points=1k", "must be a whole number"),
         ("train {0}/scenes --data-option block_width=2m", "must be a number"),
         ("train {0}/scenes --data-option colors=of", "must be true or false"),
+        ("train {0}/classes --data-option cache=1,2", "cache must be a folder's path"),
+        ("train {0}/classes --data-option cache=a --cache b", "given twice"),
+        ("evaluate {0}/classes-run --data-option source=a", "source is no data option"),
         ("train {0}/classes --recipe long", "paper or short"),
         ("train {0}/classes --precision half", "bfloat16"),
         ("train --resume absent", "no run to resume"),
@@ -289,17 +297,89 @@ def test_validation_data_without_labels_does_not_end_a_run(root, tmp_path):
     assert run.best["validation"] == {}
 
 
-@pytest.mark.filterwarnings("error")
-def test_scoring_a_split_that_was_drawn_anew_warns(root, tmp_path):
+def test_a_split_that_is_drawn_anew_is_not_scored(root, tmp_path):
+    data = tmp_path / "data"
     for name in ("ball", "ring"):
-        shutil.copytree(root / "classes" / name / "train", tmp_path / "data" / name)
-    run = train(tmp_path / "data", network="pinet", epochs=1, output=tmp_path / "run", **SMALL)
-    evaluate(run.folder, data_options={"seed": 1, "num_points": 48})
-    with pytest.warns(UserWarning, match="trained on: seed is not that of training"):
-        evaluate(run.folder, split="validation", data_options={"seed": 1})
-    shutil.copy(root / "classes/ball/test/0.npy", tmp_path / "data/ball/new.npy")
-    with pytest.warns(UserWarning, match="has 15 items, and had 14"):
-        evaluate(run.folder)
+        shutil.copytree(root / "classes" / name / "train", data / name)
+    run = train(data, network="pinet", epochs=1, output=tmp_path / "run", **SMALL).folder
+    assert evaluate(run, data_options={"seed": 1, "num_points": 48}) == evaluate(run)
+    defaults = {"seed": 0, "layout": "class-folders"}
+    assert evaluate(run, split="validation", data_options=defaults).count == 2
+    (tmp_path / "link").symlink_to(data)
+    for source in (None, shutil.copytree(data, tmp_path / "copy")):
+        with pytest.raises(ValueError, match="trained on: seed was 0 and is now 1"):
+            evaluate(run, source, split="validation", data_options={"seed": 1})
+    assert evaluate(run, root / "classes", split="validation", data_options={"seed": 1}).count == 2
+    shutil.copy(root / "classes/ball/test/0.npy", data / "ball/new.npy")
+    for source, split in ((None, "test"), (None, "validation"), (tmp_path / "link", "test")):
+        with pytest.raises(ValueError, match="has 15 items and had 14"):
+            evaluate(run, source, split=split)
+
+
+def test_a_given_split_is_scored_whatever_becomes_of_the_others(root, tmp_path):
+    data = write_scenes(tmp_path / "data")
+    checkpoint = replace(load_checkpoint(root / "scenes-run"), data=str(data))
+    with pytest.raises(ValueError, match="is among its training files"):
+        evaluate(checkpoint, data / "train")
+    shutil.copy(data / "train/scene.ply", data / "train/more.ply")
+    assert evaluate(checkpoint, split="validation", data_options={"seed": 1}).count == 501
+
+
+def test_a_scan_that_was_trained_on_is_no_test_scan(root, tmp_path):
+    scans = tmp_path / "training_10_classes"
+    scans.mkdir()
+    scene = read_points(root / "scenes/test/scene.ply")
+    for name in ("Lille2", "Paris"):
+        write_ply(scans / f"{name}.ply", scene.points, labels=scene.labels + 1)
+    run = train(scans, recipe="short", epochs=1, output=tmp_path / "run", **SMALL).folder
+    assert evaluate(run, data_options={"test_scan": "Lille2"}).count == 501
+    with pytest.raises(ValueError, match="test_scan was 'Lille2' and is now 'Paris'"):
+        evaluate(run, data_options={"test_scan": "Paris"})
+
+
+def test_the_cache_as_a_data_option_is_used_and_not_stored(root, command, tmp_path):
+    line = f"train {root}/classes --network pinet --epochs 1 --output run"
+    assert command(f"{line} --data-option num_points=48 --data-option cache=a").exit_code == 0
+    assert command("evaluate run --data-option cache=b").exit_code == 0
+    assert {path.parts[-4] for path in tmp_path.rglob("*.npz")} == {"a", "b"}
+    assert load_checkpoint("run").data_options == {"num_points": 48}
+
+
+def test_a_full_disk_ends_a_run_that_then_resumes(root, command, tmp_path):
+    options = {"network": "pinet", "epochs": 1, **SMALL}
+    whole = train(root / "classes", output="whole", **options).folder
+    # There is room for weights, but not for the optimiser's state as well.
+    with room_for(2 * (whole / "best.pt").stat().st_size):
+        with pytest.raises(OSError, match=r"cannot write run/last\.pt: File too large") as error:
+            train(root / "classes", output="run", **options)
+        before = (tmp_path / "run/last.pt").read_bytes()
+        result = command("train --resume run --device cpu")
+    assert error.value.errno == errno.EFBIG
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "cannot write run/last.pt" in result.stderr
+    assert (tmp_path / "run/last.pt").read_bytes() == before
+    assert not list(tmp_path.rglob(".partial-*"))
+    resume("run", device="cpu")
+    assert_same_run(load_checkpoint("run/last.pt"), load_checkpoint(whole / "last.pt"))
+
+
+def test_a_full_disk_leaves_no_part_of_a_prediction(root, command, tmp_path):
+    with room_for(300):
+        result = command(f"predict {root}/scenes-run {root}/scenes/test --output out")
+    assert "cannot write out/scene.ply.ply: File too large" in result.stderr
+    assert not list(tmp_path.rglob("*.ply"))
+
+
+def test_an_unfinished_run_says_how_to_finish_it(root, tmp_path):
+    shutil.copy(root / "classes-run/last.pt", tmp_path)
+    with pytest.raises(FileNotFoundError, match="gtsops train --resume"):
+        evaluate(tmp_path)
+
+
+def test_training_without_matplotlib_names_the_command(root, command, monkeypatch):
+    monkeypatch.setattr(runs, "can_plot", lambda: False)
+    line = f"train {root}/classes --network pinet --epochs 1 --data-option num_points=48"
+    assert "pip install matplotlib" in command(line).output
 
 
 def version_1():

@@ -3,8 +3,10 @@
 import inspect
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from gtsops.io import read_points
@@ -17,6 +19,7 @@ from gtsops.models.data.layouts import (
     modelnet_text,
     paris_lille,
     s3dis,
+    s3dis_hdf5,
     scannet,
     shapenet,
 )
@@ -28,7 +31,7 @@ LAYOUTS: dict[str, Callable[..., Data]] = {
     "modelnet-text": modelnet_text.open_modelnet_text,
     "paris-lille": paris_lille.open_paris_lille,
     "s3dis": s3dis.open_s3dis,
-    "s3dis-hdf5": s3dis.open_s3dis_hdf5,
+    "s3dis-hdf5": s3dis_hdf5.open_s3dis_hdf5,
     "scannet": scannet.open_scannet,
     "scenes": labelled_scenes.open_labelled_scenes,
     "shapenet": shapenet.open_shapenet,
@@ -46,11 +49,13 @@ _PUBLISHERS_MARKS: dict[str, Callable[[Path], object]] = {
 }
 
 # By an option's annotation.
-_OPTION_KINDS: dict[object, tuple[type, str]] = {
+_OPTION_KINDS: dict[object, tuple[type | UnionType, str]] = {
     bool: (Integral, "true or false"),
     int: (Integral, "a whole number"),
     int | None: (Integral, "a whole number"),
     float: (Real, "a number"),
+    str: (str, "text"),
+    Path | None: (str | os.PathLike, "a folder's path"),
 }
 
 
@@ -72,12 +77,11 @@ def open_dataset(
         cache: as for `with_topology`. It keeps the points taken from files that are slow to parse.
         options: the layout's own, such as `test_area` for S3DIS. None stands for the default.
     """
-    if source == "cups":
+    if source == cups.CUPS:
         opener: Callable[..., Data] = cups.open_cups
-        layout, arguments = "cups", []
+        layout, arguments = cups.CUPS, []
     else:
-        # Not `resolve`: a link's own name and neighbours are the ones that its maker meant.
-        root = Path(os.path.abspath(Path(source).expanduser()))  # noqa: PTH100
+        root = Path(lasting_name(source))
         if not root.exists():
             raise FileNotFoundError(f'{source} is neither a file, nor a folder, nor "cups"')
         if layout is None:
@@ -103,7 +107,16 @@ def open_dataset(
     data = opener(*arguments, **options)
     if not data.splits:
         raise ValueError(f"{source} holds no data in the layout {layout}")
-    return data
+    settings = {name: options.get(name, parameters[name].default) for name in accepted - {"cache"}}
+    return replace(data, options={"layout": layout, **settings})
+
+
+def lasting_name(source: str | os.PathLike[str]) -> str:
+    """A name that holds from any working folder."""
+    if source == cups.CUPS:
+        return cups.CUPS
+    # Not `resolve`: a link's own name and neighbours are the ones that its maker meant.
+    return os.path.abspath(Path(source).expanduser())  # noqa: PTH100
 
 
 def _recognise(root: Path) -> tuple[str, Path]:

@@ -17,7 +17,6 @@ from gtsops.models.data.layouts.files import (
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.shapes import SHAPE_POINTS, shape_readers
-from gtsops.models.data.splits import UNSPLIT
 
 
 def class_of(root: Path, path: Path) -> str | None:
@@ -46,4 +45,4 @@ def open_class_folders(
     is_parsed = any(path.suffix.lower() != ".npy" for path in classes)
     shapes = Cache(cache, f"shapes-{num_points}-1") if is_parsed else None
     readers = shape_readers(splits, preprocessing, seed, shapes)
-    return Data(root.name, preprocessing, class_names, readers, holds_out_test=UNSPLIT in splits)
+    return Data(root.name, preprocessing, class_names, readers)

@@ -10,6 +10,8 @@ from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.shapes import shape_readers
 
+CUPS = "cups"
+
 _VALIDATION_CUPS, _TEST_CUPS = 600, 1000
 _CUP_POINTS = 1000
 _HANDLE_POINTS = 50
@@ -61,4 +63,4 @@ def open_cups(*, num_points: int = _CUP_POINTS, train_cups: int = 4000, seed: in
     # All cups share one unit of length, and a handle's size in it is what tells it from a gap.
     preprocessing = Preprocessing("classify", num_points, unit_ball=False)
     readers = shape_readers(splits, preprocessing, seed)
-    return Data("cups", preprocessing, ["no handle", "handle"], readers)
+    return Data(CUPS, preprocessing, ["no handle", "handle"], readers)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gtsops.io import SUFFIXES
 from gtsops.io.parsing import content_lines, read_text
+from gtsops.models.data.data import SPLITS
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.splits import UNSPLIT
 
@@ -86,10 +87,16 @@ def split_by_lists(
     warn_unused(root, sorted(listings.keys() - present.keys()), "are listed but have no file")
     warn_unused(root, sorted(present.keys() - listings.keys()), "are in no split's list")
     if shared := [name for name in present if listings[name] > 1]:
-        warnings.warn(f"{root}: listed in several splits: {_some(shared)}", stacklevel=2)
+        warnings.warn(
+            f"{root}: listed in several splits, and kept in the first: {_some(shared)}",
+            stacklevel=2,
+        )
+    # Training comes first, so that nothing that it has seen is scored.
+    unclaimed = dict(present)
     return {
-        split: [present[name] for name in sorted(present.keys() & set(names))]
-        for split, names in lists.items()
+        split: [unclaimed.pop(name) for name in sorted(unclaimed.keys() & set(lists[split]))]
+        for split in SPLITS
+        if split in lists
     }
 
 

@@ -22,7 +22,6 @@ from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.progress import tracked
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.scenes import SCENE_POINTS, scene_readers
-from gtsops.models.data.splits import UNSPLIT
 
 # The formats in which labels are declared, and not guessed from an unnamed column.
 SCAN_SUFFIXES = (".bin", ".las", ".laz", ".pcd", ".ply")
@@ -47,7 +46,7 @@ def open_labelled_scenes(
     folder = root.parent if root.is_file() else root
     files, values, all_have_colors = _survey(root, scene_files(root))
     suffixes = {path.suffix.lower() for path in files}
-    classes = _classes(folder, values, suffixes)
+    classes = classes_of(folder, values, suffixes)
     if len(classes.names) < 2:
         raise ValueError(f"{root}: expected two or more classes of points, found {classes.names}")
 
@@ -61,7 +60,7 @@ def open_labelled_scenes(
         "scenes", num_points, block_width=block_width, colors=colors and all_have_colors
     )
     readers = scene_readers(splits, preprocessing, seed)
-    return Data(root.name, preprocessing, classes.names, readers, holds_out_test=UNSPLIT in splits)
+    return Data(root.name, preprocessing, classes.names, readers)
 
 
 def _survey(root: Path, files: Sequence[Path]) -> tuple[list[Path], set[int], bool]:
@@ -84,7 +83,7 @@ def _survey(root: Path, files: Sequence[Path]) -> tuple[list[Path], set[int], bo
     return labelled, values, all_have_colors
 
 
-def _classes(folder: Path, values: set[int], suffixes: set[str]) -> Classes:
+def classes_of(folder: Path, values: set[int], suffixes: set[str]) -> Classes:
     if (folder / CLASSES_FILE).is_file():
         return read_classes(folder / CLASSES_FILE)
     if suffixes == {".bin"} and kitti.uses_classes(values):

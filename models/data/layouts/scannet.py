@@ -48,7 +48,7 @@ def open_scannet(
     }
     preprocessing = Preprocessing("scenes", num_points, block_width=block_width, colors=True)
     readers = scene_readers(split_by_lists(root, scans, lists), preprocessing, seed)
-    return Data("ScanNet v2", preprocessing, _CLASSES.names, readers, holds_out_test=not lists)
+    return Data("ScanNet v2", preprocessing, _CLASSES.names, readers)
 
 
 def _read_scan(path: Path) -> PointData:

@@ -22,7 +22,6 @@ from gtsops.models.data.layouts.files import (
 from gtsops.models.data.preprocessing import Preprocessing
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.shapes import shape_readers
-from gtsops.models.data.splits import UNSPLIT
 
 PART_POINTS = 2048
 
@@ -73,7 +72,7 @@ def part_data(splits: Mapping[str, Sequence[Sample]], num_points: int, seed: int
     names = [f"{name} {part + 1}" for name, count in CATEGORIES.values() for part in range(count)]
     preprocessing = Preprocessing("parts", num_points)
     readers = shape_readers(splits, preprocessing, seed)
-    return Data("ShapeNet part", preprocessing, names, readers, _NAMES, _PARTS, UNSPLIT in splits)
+    return Data("ShapeNet part", preprocessing, names, readers, _NAMES, _PARTS)
 
 
 def with_parts(points: Array, parts: Array, category: int) -> PointData:
