@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gtsops.io import SUFFIXES
 from gtsops.io.parsing import content_lines, read_text
+from gtsops.models.data.data import SPLITS
 from gtsops.models.data.samples import Sample
 from gtsops.models.data.splits import UNSPLIT
 
@@ -21,12 +22,29 @@ SPLIT_FOLDERS = {
     "test": "test",
     "testing": "test",
 }
+_LITTER = re.compile(
+    r"(\.|~\$|__MACOSX).*|thumbs\.db|desktop\.ini|icon\r|@eaDir|\$recycle\.bin|lost\+found"
+    r"|system volume information",
+    re.IGNORECASE,
+)
+_NOTICE = re.compile(
+    r"(readme.*|licen[cs]es?)\.(txt|md|rst|pdf|html)|readme|licen[cs]e", re.IGNORECASE
+)
 
 
 def visible(folder: Path) -> list[Path]:
-    """A folder's entries in order, without those that archivers and file managers add."""
-    entries = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    """A folder's entries in order, without notices and what archivers and file managers add."""
+    entries = (
+        path
+        for path in folder.iterdir()
+        if not (_LITTER.fullmatch(path.name) or (_NOTICE.fullmatch(path.name) and path.is_file()))
+    )
     return sorted(entries, key=lambda path: path.name)
+
+
+def files_in(folder: Path, suffix: str) -> list[Path]:
+    """Those with this suffix in either case; none if there is no such folder."""
+    return [p for p in visible(folder) if p.suffix.lower() == suffix] if folder.is_dir() else []
 
 
 def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> list[Path]:
@@ -38,8 +56,7 @@ def files_under(folder: Path, _above: tuple[Path, ...] = ()) -> list[Path]:
 
 
 def is_point_file(path: Path) -> bool:
-    is_notice = re.fullmatch(r"(readme.*|licen[cs]es?)\.txt", path.name.lower())
-    return path.suffix.lower() in SUFFIXES and not is_notice and path.name != CLASSES_FILE
+    return path.suffix.lower() in SUFFIXES and path.name != CLASSES_FILE
 
 
 def read_list(path: Path) -> list[str]:
@@ -70,10 +87,16 @@ def split_by_lists(
     warn_unused(root, sorted(listings.keys() - present.keys()), "are listed but have no file")
     warn_unused(root, sorted(present.keys() - listings.keys()), "are in no split's list")
     if shared := [name for name in present if listings[name] > 1]:
-        warnings.warn(f"{root}: listed in several splits: {_some(shared)}", stacklevel=2)
+        warnings.warn(
+            f"{root}: listed in several splits, and kept in the first: {_some(shared)}",
+            stacklevel=2,
+        )
+    # Training comes first, so that nothing that it has seen is scored.
+    unclaimed = dict(present)
     return {
-        split: [present[name] for name in sorted(present.keys() & set(names))]
-        for split, names in lists.items()
+        split: [unclaimed.pop(name) for name in sorted(unclaimed.keys() & set(lists[split]))]
+        for split in SPLITS
+        if split in lists
     }
 
 
