@@ -33,13 +33,7 @@ def users_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GTSOPS_CACHE", str(tmp_path / "cache"))
     write_ply("scan.ply", np.random.default_rng(0).random((50, 3)))
-    shapes = [
-        f"ModelNet40/{name}/{split}" for name in ("bed", "chair") for split in ("train", "test")
-    ]
-    paths = [f"{folder}/{number}.off" for folder in shapes for number in range(2)]
-    for path in map(Path, [*paths, "bunny.off", "chair.off"]):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(TETRAHEDRON)
+    Path("bunny.off").write_text(TETRAHEDRON)
     return tmp_path
 
 

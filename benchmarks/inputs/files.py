@@ -10,6 +10,7 @@ import numpy as np
 from gtsops.benchmarks.checks import spread
 from gtsops.io import SUFFIXES, PointData, PointFileError, read_points
 from gtsops.io.point_data import Array
+from gtsops.models.data.layouts.files import files_under
 
 _SUFFIXES = (*SUFFIXES, ".npz")
 # Data sets keep lists and label files beside their clouds, so a pick may need another try.
@@ -34,7 +35,7 @@ def read_collection(path: Path, limit: int, warn: Callable[[str], None]) -> Coll
 
 
 def _read_folder(folder: Path, limit: int, warn: Callable[[str], None]) -> list[PointData]:
-    files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in _SUFFIXES)
+    files = [file for file in files_under(folder) if file.suffix.lower() in _SUFFIXES]
     picks = min(limit, len(files))
     shapes = []
     for pick in range(picks):

@@ -33,6 +33,17 @@ def train(
     batch_size: Annotated[
         int | None, typer.Option(min=2, help="Over all processes.", show_default="the recipe's")
     ] = None,
+    learning_rate: Annotated[
+        float | None,
+        typer.Option(min=0, help="At the start of each stage.", show_default="the recipe's"),
+    ] = None,
+    weight_decay: Annotated[
+        float | None, typer.Option(min=0, help="The L2 penalty.", show_default="the recipe's")
+    ] = None,
+    label_smoothing: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Of the cross-entropy.", show_default="the recipe's"),
+    ] = None,
     network_options: Annotated[
         list[str] | None,
         typer.Option(
@@ -67,6 +78,9 @@ def train(
         "recipe": recipe,
         "epochs": epochs,
         "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "weight_decay": weight_decay,
+        "label_smoothing": label_smoothing,
         "network_options": parse_settings("--set", network_options) or None,
         "data_options": parse_settings("--data-option", data_options) or None,
         "seed": seed,

@@ -56,6 +56,14 @@ class Recipe:
             raise ValueError(f"the optimizer must be adam or sgd; got {self.optimizer!r}")
         if self.schedule not in ("step", "cosine"):
             raise ValueError(f"the schedule must be step or cosine; got {self.schedule!r}")
+        if not all(0 <= stage.learning_rate < math.inf for stage in self.stages):
+            raise ValueError("the learning rate must be finite, and not negative")
+        if not 0 <= self.weight_decay < math.inf:
+            raise ValueError(
+                f"weight decay must be finite, and not negative; got {self.weight_decay}"
+            )
+        if not 0 <= self.label_smoothing <= 1:
+            raise ValueError(f"label smoothing must be from 0 to 1; got {self.label_smoothing}")
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Recipe":
@@ -82,6 +90,12 @@ class Recipe:
             shares[behind] += 1
         pairs = zip(self.stages, shares, strict=True)
         return replace(self, stages=tuple(replace(stage, epochs=n) for stage, n in pairs))
+
+    def with_learning_rate(self, rate: float) -> "Recipe":
+        """For every stage. A `body_learning_rate` stays as it is."""
+        return replace(
+            self, stages=tuple(replace(stage, learning_rate=rate) for stage in self.stages)
+        )
 
     def check_suits(self, model: Network) -> None:
         for stage in self.stages:

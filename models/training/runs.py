@@ -49,6 +49,9 @@ def train(
     recipe: str | Recipe | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
+    learning_rate: float | None = None,
+    weight_decay: float | None = None,
+    label_smoothing: float | None = None,
     network_options: Mapping[str, Any] | None = None,
     data_options: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -67,6 +70,7 @@ def train(
         recipe: "paper", "short" or a `Recipe`. By default "short" for cups, otherwise "paper".
         epochs: Replaces the recipe's total, which its stages share in proportion.
         batch_size: Replaces the recipe's. It counts the clouds of all processes together.
+        learning_rate, weight_decay, label_smoothing: Replace the recipe's, in every stage.
         network_options: Arguments of the network's constructor.
         data_options: Arguments of `open_dataset`.
         seed: For weights, order and augmentation. The splits have theirs in `data_options`.
@@ -99,9 +103,15 @@ def train(
     recipe.check_suits(model)
     if epochs is not None:
         recipe = recipe.with_epochs(epochs)
-    if batch_size is not None:
-        recipe = replace(recipe, batch_size=batch_size)
-    recipe = Recipe.from_dict(_plain(asdict(recipe)))
+    if learning_rate is not None:
+        recipe = recipe.with_learning_rate(learning_rate)
+    changes = {
+        "batch_size": batch_size,
+        "weight_decay": weight_decay,
+        "label_smoothing": label_smoothing,
+    }
+    given = {name: value for name, value in changes.items() if value is not None}
+    recipe = Recipe.from_dict(_plain(asdict(recipe) | given))
     clouds_per_process(recipe.batch_size, train_size, processes.count)
 
     checkpoint = Checkpoint(

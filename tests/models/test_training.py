@@ -484,3 +484,17 @@ def test_divergence_keeps_the_last_good_checkpoint(root, tmp_path):
     with pytest.raises(FloatingPointError, match="epoch 1"):
         train(root / "classes", network="pinet", recipe=recipe, output=tmp_path, **SMALL)
     assert load_checkpoint(tmp_path / "last.pt").history == []
+
+
+def test_settings_replace_those_of_the_recipe(root, tmp_path):
+    settings = {"learning_rate": 0.02, "weight_decay": 0.003, "label_smoothing": 0.25}
+    run = train(
+        root / "classes", network="pinet", epochs=1, output=tmp_path / "run", **SMALL, **settings
+    )
+    checkpoint = load_checkpoint(run.folder / "last.pt")
+    (group,) = checkpoint.optimizer_state["optimizer"]["param_groups"]
+    assert (group["initial_lr"], group["weight_decay"]) == (0.02, 0.003)
+    assert checkpoint.recipe.label_smoothing == 0.25
+    for name in settings:
+        with pytest.raises(ValueError, match=name.replace("_", " ")):
+            train(root / "classes", output=tmp_path / name, **SMALL, **{name: float("nan")})
