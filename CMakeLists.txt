@@ -4,6 +4,7 @@ project(gtsops LANGUAGES CXX)
 
 option(GTSOPS_EMULATOR "Build the CUDA sources for the CPU, for tests" OFF)
 option(GTSOPS_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+set(GTSOPS_EMULATOR_CPU "" CACHE STRING "The one CPU level that the emulator also holds, if any")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -23,7 +24,11 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-strict-aliasing;-Wall>")
 if(GTSOPS_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(GTSOPS_SANITIZE _GLIBCXX_ASSERTIONS)
+  # The checks left out take most of the time to compile, and AddressSanitizer covers their faults.
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+    -fno-sanitize=null,object-size,pointer-overflow,vptr
+    $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -37,26 +42,34 @@ add_library(bindings OBJECT ${bind_sources})
 set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(bindings PRIVATE pybind11::module)
 target_compile_options(bindings PRIVATE -O1 -Wno-missing-braces)
+target_compile_options(bindings PRIVATE -fno-sanitize=all -UGTSOPS_SANITIZE)  # They hold no kernel.
 Python_add_library(_core MODULE WITH_SOABI $<TARGET_OBJECTS:bindings> ${host_sources})
 target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
 
-# Levels go in ascending order: of the standard library's inline functions, the linker keeps the
-# first copy, which must be one that every caller's processor can run.
-function(add_cpu_level level)
+set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+
+# Compiles the kernels for `level`, to be called as the CpuLevel `name`.
+function(add_cpu_level level name)
   add_library(cpu_${level} OBJECT ${cpu_sources})
-  target_compile_definitions(cpu_${level} PRIVATE GTSOPS_LEVEL=${level})
-  target_compile_options(cpu_${level} PRIVATE ${ARGN})
+  target_compile_definitions(cpu_${level} PRIVATE GTSOPS_LEVEL=${name})
+  target_compile_options(cpu_${level} PRIVATE ${${level}_flags})
   target_link_libraries(cpu_${level} PRIVATE OpenMP::OpenMP_CXX)
   target_sources(_core PRIVATE $<TARGET_OBJECTS:cpu_${level}>)
+  target_compile_definitions(bindings PRIVATE GTSOPS_WITH_CPU)
 endfunction()
 
-add_cpu_level(baseline)
-# The plain emulator never runs a CPU kernel.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND (GTSOPS_SANITIZE OR NOT GTSOPS_EMULATOR))
-  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
-  add_cpu_level(avx2 ${avx2})
-  add_cpu_level(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
-  target_compile_definitions(bindings PRIVATE GTSOPS_X86)
+if(NOT GTSOPS_EMULATOR)
+  # Levels go in ascending order: of the standard library's inline functions, the linker keeps the
+  # first copy, which must be one that every caller's processor can run.
+  add_cpu_level(baseline baseline)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    add_cpu_level(avx2 avx2)
+    add_cpu_level(avx512 avx512)
+    target_compile_definitions(bindings PRIVATE GTSOPS_X86)
+  endif()
+elseif(GTSOPS_EMULATOR_CPU)
+  add_cpu_level(${GTSOPS_EMULATOR_CPU} baseline)
 endif()
 
 if(GTSOPS_EMULATOR)

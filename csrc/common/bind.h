@@ -1,56 +1,28 @@
-// The Python boundary: tensors become checked views, and operators are sent to their device.
+// The Python boundary: checks an operator's views, and sends it to its device.
 #pragma once
-
-#include <pybind11/pybind11.h>
 
 #include <stdexcept>
 #include <string>
 #include <type_traits>
 
-#include "common/device.h"
-#include "common/view.h"
+#include "common/casters.h"
 
 namespace gtsops {
 
-namespace py = pybind11;
+// Offsets are 64-bit, but slots are numbered in 32 bits, as are axes, with up to 4 values for each.
+inline constexpr int64_t kMostColumns = (int64_t{1} << 31) - (1 << 16);
+inline constexpr int64_t kMostAxes = 1 << 28;
 
-// The fields of gtsops._backend.Target.
-struct Target {
-  int device;
-  int threads;
-  CpuLevel level;
-  uintptr_t stream;
-  py::handle allocate;  // None unless the CUDA kernels are to run.
-};
-
-// The parts of torch that the caster needs, looked up once. They are never freed, because static
-// destructors run after the interpreter has gone.
-struct Torch {
-  py::handle float32, float64, int32, int64;
-  py::handle dtype, shape, is_contiguous, data_ptr, get_device;
-
-  void load() {
-    const py::module_ torch = py::module_::import("torch");
-    const auto type = [&](const char* name) { return py::object(torch.attr(name)).release(); };
-    const auto name = [](const char* text) { return PyUnicode_InternFromString(text); };
-    *this = {type("float32"),       type("float64"),  type("int32"),
-             type("int64"),         name("dtype"),    name("shape"),
-             name("is_contiguous"), name("data_ptr"), name("get_device")};
-  }
-
-  template <class T>
-  py::handle dtype_of() const {
-    if constexpr (std::is_same_v<T, float>) return float32;
-    if constexpr (std::is_same_v<T, double>) return float64;
-    if constexpr (std::is_same_v<T, int32_t>) return int32;
-    if constexpr (std::is_same_v<T, int64_t>) return int64;
-  }
-};
-inline Torch torch;
+inline void check_width(int64_t width, int64_t most, const char* what) {
+  if (width <= most) return;
+  throw std::length_error("an input may have " + std::to_string(most) + what + "; got " +
+                          std::to_string(width));
+}
 
 template <class T>
 void check(const Target& target, const View<T>& view) {
   if (view.device != target.device) throw std::invalid_argument("tensors are on different devices");
+  if (std::is_const_v<T> && view.rows > 0) check_width(view.width, kMostColumns, " entries a row");
 }
 
 inline void check(const Target& target, const Batch& batch) {
@@ -70,6 +42,7 @@ inline void check(const Target& target, const Batch& batch) {
 
 template <class T>
 void check(const Target& target, const Clouds<T>& clouds) {
+  check_width(clouds.points.width, kMostAxes, " axes or channels");
   check(target, clouds.points);
   check(target, clouds.batch);
 }
@@ -84,12 +57,16 @@ template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
 void check(const Target&, T) {}
 
 template <class Op>
-void run_on_cpu(const Op& op, const Target& target) {
+void run_on_cpu([[maybe_unused]] const Op& op, [[maybe_unused]] const Target& target) {
 #ifdef GTSOPS_X86
   if (target.level == CpuLevel::avx512) return run(op, Cpu<CpuLevel::avx512>{target.threads});
   if (target.level == CpuLevel::avx2) return run(op, Cpu<CpuLevel::avx2>{target.threads});
 #endif
+#ifdef GTSOPS_WITH_CPU
   run(op, Cpu<CpuLevel::baseline>{target.threads});
+#else
+  throw std::runtime_error("this emulator was built without CPU kernels");
+#endif
 }
 
 template <class Op>
@@ -116,89 +93,4 @@ void define(py::module_& module, const char* name) {
   });
 }
 
-// Loads a Python tuple into the given fields. False, for a wrong dtype, tries the next overload.
-template <class... Fields>
-bool load_tuple(py::handle source, Fields&... fields) {
-  if (!PyTuple_Check(source.ptr()) || py::len(source) != sizeof...(Fields)) return false;
-  Py_ssize_t position = 0;
-  const auto load = [&](auto& field) {
-    using Field = std::decay_t<decltype(field)>;
-    py::detail::make_caster<Field> caster;
-    if (!caster.load(PyTuple_GET_ITEM(source.ptr(), position++), false)) return false;
-    field = py::detail::cast_op<Field>(caster);
-    return true;
-  };
-  return (load(fields) && ...);
-}
-
 }  // namespace gtsops
-
-namespace pybind11::detail {
-
-template <class T>
-struct type_caster<gtsops::View<T>> {
-  PYBIND11_TYPE_CASTER(gtsops::View<T>, const_name("Tensor"));
-
-  bool load(handle tensor, bool) {
-    const gtsops::Torch& torch = gtsops::torch;
-    if (!torch.dtype_of<std::remove_const_t<T>>().is(object(tensor.attr(torch.dtype))))
-      return false;
-    if (!tensor.attr(torch.is_contiguous)().cast<bool>()) {
-      throw std::invalid_argument("a kernel was given a tensor that is not contiguous");
-    }
-    value = {reinterpret_cast<T*>(tensor.attr(torch.data_ptr)().cast<uintptr_t>()), 1, 1,
-             tensor.attr(torch.get_device)().cast<int>()};
-    for (const handle size : tuple(tensor.attr(torch.shape))) {
-      value.rows *= value.width;
-      value.width = size.cast<int64_t>();
-    }
-    return true;
-  }
-};
-
-template <>
-struct type_caster<gtsops::Batch> {
-  PYBIND11_TYPE_CASTER(gtsops::Batch, const_name("Batch"));
-
-  bool load(handle source, bool) {
-    handle bounds;
-    value = {};
-    if (!gtsops::load_tuple(source, bounds, value.clouds, value.longest, value.packed)) {
-      return false;
-    }
-    if (!bounds.is_none()) value.bounds = bounds.cast<gtsops::View<const int64_t>>();
-    value.rows = value.packed ? value.longest : value.clouds * value.longest;
-    return true;
-  }
-};
-
-template <class T>
-struct type_caster<gtsops::Clouds<T>> {
-  PYBIND11_TYPE_CASTER(gtsops::Clouds<T>, const_name("tuple[Tensor, Batch]"));
-
-  bool load(handle source, bool) { return gtsops::load_tuple(source, value.points, value.batch); }
-};
-
-template <class T>
-struct type_caster<gtsops::Neighbors<T>> {
-  PYBIND11_TYPE_CASTER(gtsops::Neighbors<T>, const_name("tuple[Tensor, Tensor]"));
-
-  bool load(handle source, bool) {
-    return gtsops::load_tuple(source, value.index, value.sq_distance);
-  }
-};
-
-template <>
-struct type_caster<gtsops::Target> {
-  PYBIND11_TYPE_CASTER(gtsops::Target, const_name("Target"));
-
-  bool load(handle source, bool) {
-    int level = 0;
-    const bool loaded = gtsops::load_tuple(source, value.device, value.threads, level, value.stream,
-                                           value.allocate);
-    value.level = gtsops::CpuLevel(level);
-    return loaded;
-  }
-};
-
-}  // namespace pybind11::detail

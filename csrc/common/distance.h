@@ -36,14 +36,14 @@ void with_metric(int dims, bool manhattan, Function function) {
 template <class Dims, class V>
 GTSOPS_INLINE V distance_term(Dims, const V& offset) {
   if constexpr (std::is_same_v<Dims, Manhattan>) {
-    return greater(offset, V(0) - offset);  // Either zero gives +0, and NaN stays.
+    return magnitude(offset);
   } else {
     return offset * offset;
   }
 }
 template <class T>
 GTSOPS_INLINE T distance_slope(bool manhattan, T offset) {
-  return manhattan ? T((offset > 0) - (offset < 0)) : 2 * offset;
+  return manhattan ? sign_of(offset) : 2 * offset;
 }
 
 template <class Dims, class Term>
@@ -61,6 +61,11 @@ template <class Dims, class Component>
 GTSOPS_INLINE auto sq_length(Dims dims, Component component) {
   return sum_over_axes(dims, [&](int axis) { return distance_term(dims, component(axis)); });
 }
+
+template <class T>
+struct Interval {
+  T low, high;
+};
 
 // The least and the greatest separation of two intervals.
 template <class V>

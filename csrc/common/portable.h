@@ -10,6 +10,9 @@
 #ifdef __CUDACC__
 #define GTSOPS_INLINE __host__ __device__ __forceinline__
 #define GTSOPS_UNROLL _Pragma("unroll")
+#elif defined(GTSOPS_SANITIZE)  // Checks in every inlined copy would take minutes to compile.
+#define GTSOPS_INLINE inline
+#define GTSOPS_UNROLL
 #else
 #define GTSOPS_INLINE inline __attribute__((always_inline))
 #define GTSOPS_UNROLL _Pragma("GCC unroll 64")
@@ -41,6 +44,22 @@ GTSOPS_INLINE T lesser(T a, T b) {
 template <class T>
 GTSOPS_INLINE T greater(T a, T b) {
   return b < a ? a : b;
+}
+
+template <class T>
+GTSOPS_INLINE T median(T a, T b, T c) {
+  return greater(lesser(a, b), lesser(greater(a, b), c));
+}
+
+// Either zero gives +0, and NaN stays.
+template <class V>
+GTSOPS_INLINE V magnitude(const V& value) {
+  return greater(value, V(0) - value);
+}
+
+template <class T>
+GTSOPS_INLINE T sign_of(T value) {
+  return T((value > 0) - (value < 0));
 }
 
 // With these, one template serves a GPU's thread and a CPU's vector. A thread's mask is one bit.

@@ -49,7 +49,8 @@ struct Batch {
   }
 
   GTSOPS_INLINE int64_t size(int64_t cloud) const {
-    if (packed) return bounds.data[cloud] - start(cloud);
+    // Unsigned, as a sum of bad lengths may have wrapped around.
+    if (packed) return int64_t(uint64_t(bounds.data[cloud]) - uint64_t(start(cloud)));
     return bounds.data ? bounds.data[cloud] : longest;
   }
 

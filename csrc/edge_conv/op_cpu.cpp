@@ -56,7 +56,7 @@ void gradient(const EdgeGradient<T>& given, const EdgeTask& task) {
   const EdgeGradient<T> op = given;
   const int64_t channels = op.grad_u.width, k = op.edges.index.width, cloud = task.cloud.cloud;
   const OwnedRows owns = task.own(task.cloud, op.grad_u), owns_centre = task.share_of(task.queries);
-  std::vector<int32_t> degrees(owns.end - owns.begin);
+  std::vector<int64_t> degrees(owns.end - owns.begin);
   struct Target {
     T* sum;
     int32_t slot;

@@ -70,10 +70,11 @@ template <class T>
 void run(const EdgeGradient<T>& op, const Cuda& device) {
   using namespace cuda;
   const auto incoming = incoming_edges(device, op.edges.clouds, op.edges.centres, op.edges.index);
-  const bool wide = has_wide_packs(op.grad_u, op.slots, op.grad_picked, op.edges.v);
-  launch(device, warp_for_each(op.edges.clouds.rows),
-         wide ? neighbor_gradient_kernel<T, kWide<T>> : neighbor_gradient_kernel<T, 1>, op,
-         Teams(op.grad_u.width / (wide ? kWide<T> : 1)), incoming);
+  const auto launch_with = [&](auto width, const Teams& teams) {
+    launch(device, warp_for_each(op.edges.clouds.rows),
+           neighbor_gradient_kernel<T, decltype(width)::value>, op, teams, incoming);
+  };
+  with_packs(launch_with, op.grad_u, op.slots, op.grad_picked, op.edges.v);
   launch(device, warp_for_each(op.grad_v.rows), centre_gradient_kernel<T>, op);
 }
 

@@ -75,7 +75,8 @@ class DenseSampler {
     int32_t leaf = 0;
     for (; leaf + kRun <= leaves; leaf += kRun) {
       Vec<T> run = distances_.lower(leaf, pick);
-    GTSOPS_UNROLL for (int i = 1; i < kRun; ++i) run = greater(distances_.lower(leaf + i, pick), run);
+    GTSOPS_UNROLL for (int i = 1; i < kRun; ++i)
+        run = greater(distances_.lower(leaf + i, pick), run);
       offer(run, leaf);
     }
     for (; leaf < leaves; ++leaf) offer(distances_.lower(leaf, pick), leaf);
@@ -153,8 +154,11 @@ class PruningSampler {
   Remotest<T> update(const T* point, int level, int32_t number) {
     const Pick<T, Dims> pick(point);
     if (level == 0) return update_leaves(pick, number);
-    if (level == 1) return update_node(pick, 1, number, [&](int32_t child) { return update_leaves(pick, child); });
-    return update_node(pick, level, number, [&](int32_t child) { return update(point, level - 1, child); });
+    if (level == 1)
+      return update_node(pick, 1, number,
+                         [&](int32_t child) { return update_leaves(pick, child); });
+    return update_node(pick, level, number,
+                       [&](int32_t child) { return update(point, level - 1, child); });
   }
 
   const Tree<T>& tree_;

@@ -99,7 +99,7 @@ class Weighting {
     terms.weight = plateau_ ? lesser((V(sq_radius_) - sq) * ramp_, V(1)) : depth * depth;
     for (int axis = 0; axis < 3; ++axis) {
       const V unit = terms.unit[axis] = e[axis] * terms.scale * terms.inverse_length;
-      terms.share[axis] = plateau_ ? greater(unit, V(0) - unit) : unit * unit;
+      terms.share[axis] = plateau_ ? magnitude(unit) : unit * unit;
     }
     return terms;
   }
@@ -120,7 +120,7 @@ class Weighting {
     const T ramp_slope = t.weight < 1 ? -2 * t.length * ramp_ : 0;
     const T weight_slope = plateau_ ? ramp_slope : -2 * (radius_ - t.length);
     for (int a = 0; a < 3; ++a) {
-      const T sign = T((e[a] > 0) - (e[a] < 0));
+      const T sign = sign_of(e[a]);
       const T turning =
           plateau_ ? sign * products[a] - value * t.unit[a] : 2 * t.unit[a] * (products[a] - value);
       gradient[a] -= t.scale * (t.weight * turning * t.inverse_length) +

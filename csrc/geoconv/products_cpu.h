@@ -66,7 +66,8 @@ class TileProducts {
         counts[side] = int(numbers.compress(used[side], columns + counts[side]) - columns);
       }
     }
-    GTSOPS_UNROLL for (int side = 0; side < kHalfAxes; ++side) sides[side].count = counts[side];
+    GTSOPS_UNROLL for (int side = 0; side < kHalfAxes; ++side)
+      sides[side].count = counts[side];
     GTSOPS_UNROLL for (int centre = 0; centre < kCentres; ++centre) {
       totals_[centre] = tile.first ? sums[centre] : totals_[centre] + sums[centre];
     }
@@ -119,7 +120,8 @@ class TileProducts {
     if (!Careful) {
       // Every centre multiplies every row, so the first shows it.
       Raw all{};
-      GTSOPS_UNROLL for (int r = 0; r < kRegisters; ++r) all += sums[0][r];
+      GTSOPS_UNROLL for (int r = 0; r < kRegisters; ++r)
+        all += sums[0][r];
       if (!R::finite(all)) return false;
     }
     GTSOPS_UNROLL for (int centre = 0; centre < kCentres; ++centre) {

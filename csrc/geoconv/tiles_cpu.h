@@ -2,7 +2,7 @@
 #pragma once
 
 #include "geoconv/op.h"
-#include "index/tree_cpu.h"
+#include "index/packet_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 
@@ -168,8 +168,8 @@ class Tiler {
 // Calls `worker(tile)` on every tile of the batch, with a worker from `make_worker()` a
 // thread, and `clear(row)` on the rows that are in no tile.
 template <class T, class Clear, class MakeWorker>
-void for_each_tile(const Clouds<T>& clouds, const Weighting<T>& weighting, const View<const T>& inputs, int threads, Clear clear,
-                   MakeWorker make_worker) {
+void for_each_tile(const Clouds<T>& clouds, const Weighting<T>& weighting,
+                   const View<const T>& inputs, int threads, Clear clear, MakeWorker make_worker) {
   // Neighbouring leaves read the same rows, so long runs of them keep each thread's cache warm.
   constexpr int kTasksPerThread = 8, kFewestLeaves = 2, kMostLeaves = 32;
   const int64_t grain = std::clamp<int64_t>(clouds.batch.rows / kLanes / threads / kTasksPerThread,
@@ -177,10 +177,9 @@ void for_each_tile(const Clouds<T>& clouds, const Weighting<T>& weighting, const
   const Forest<T> forest(clouds, threads);
   forest.for_each_absent_row(clear);
   forest.for_each_leaf(threads, grain, [&] {
-    return [tiler = Tiler<T>(weighting, inputs), worker = make_worker()](const Tree<T>& tree,
-                                                                 int32_t leaf) mutable {
-      tiler.for_each_tile(tree, leaf, worker);
-    };
+    return
+        [tiler = Tiler<T>(weighting, inputs), worker = make_worker()](
+            const Tree<T>& tree, int32_t leaf) mutable { tiler.for_each_tile(tree, leaf, worker); };
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "common/device.h"
 #include "geometry/adaptive.h"
+#include "geometry/centroids.h"
 #include "geometry/descriptor.h"
 #include "geometry/normals.h"
 

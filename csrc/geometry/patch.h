@@ -14,11 +14,6 @@ namespace gtsops {
 GTSOPS_INLINE double in_lane(double value, int) { return value; }
 
 template <class Real>
-GTSOPS_INLINE Real magnitude(Real value) {
-  return greater(value, Real(0) - value);
-}
-
-template <class Real>
 GTSOPS_INLINE Vector3<Real> select(unsigned mask, const Vector3<Real>& a, const Vector3<Real>& b) {
   return {{select(mask, a[0], b[0]), select(mask, a[1], b[1]), select(mask, a[2], b[2])}};
 }

@@ -19,14 +19,16 @@ class Quadric {
     choose_tangents();
     GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
       c_[i] = Real(0);
-      GTSOPS_UNROLL for (int j = 0; j <= i; ++j) lower(i, j) = Real(i == 0);
+      GTSOPS_UNROLL for (int j = 0; j <= i; ++j)
+        lower(i, j) = Real(i == 0);
     }
     for (int64_t slot = 0; slot < patch.rows.slots(); ++slot) {
       const Member<Real> member = patch.member(slot);
       const Sample sample = sample_at(member.offset, select(member.other, Real(1), Real(0)));
       GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
         c_[i] = c_[i] + sample.term[i] * sample.height;
-        GTSOPS_UNROLL for (int j = 0; j <= i; ++j) lower(i, j) = lower(i, j) + sample.term[i] * sample.term[j];
+        GTSOPS_UNROLL for (int j = 0; j <= i; ++j)
+          lower(i, j) = lower(i, j) + sample.term[i] * sample.term[j];
       }
     }
     const Real sq_noise = lower(0, 0) * patch.noise * patch.noise;
@@ -44,11 +46,12 @@ class Quadric {
     return root((c_[3] - c_[5]) * (c_[3] - c_[5]) + c_[4] * c_[4]);
   }
 
-  // Prepares `pull` for a loss with this gradient in atan2(sum, difference). That has a corner at an
-  // umbilic, where the difference's part is taken as zero.
+  // Prepares `pull` for a loss with this gradient in atan2(sum, difference). That has a corner at
+  // an umbilic, where the difference's part is taken as zero.
   GTSOPS_INLINE void set_angle_gradient(const Real& gradient) {
     const Real s = sum(), d = difference(), scale = gradient / (s * s + d * d);
-    const Real for_sum = scale * d, for_difference = select(d > Real(0), Real(0) - scale * s / d, Real(0));
+    const Real for_sum = scale * d,
+               for_difference = select(d > Real(0), Real(0) - scale * s / d, Real(0));
     adjoint_[0] = adjoint_[1] = adjoint_[2] = Real(0);
     adjoint_[3] = for_sum + for_difference * (c_[3] - c_[5]);
     adjoint_[4] = for_difference * c_[4];
@@ -65,11 +68,12 @@ class Quadric {
       residual = residual - sample.term[i] * c_[i];
       for_height = for_height + sample.term[i] * adjoint_[i];
     }
-    GTSOPS_UNROLL for (int i = 1; i < kTerms; ++i) for_term[i] = residual * adjoint_[i] - for_height * c_[i];
+    GTSOPS_UNROLL for (int i = 1; i < kTerms; ++i)
+      for_term[i] = residual * adjoint_[i] - for_height * c_[i];
     const Real u = sample.term[1], v = sample.term[2];
-    const Vector3<Real> pull = tangents_[0] * (for_term[1] + for_term[3] * u * 2 + for_term[4] * v) +
-                               tangents_[1] * (for_term[2] + for_term[5] * v * 2 + for_term[4] * u) +
-                               normal_ * for_height;
+    const Vector3<Real> pull =
+        tangents_[0] * (for_term[1] + for_term[3] * u * 2 + for_term[4] * v) +
+        tangents_[1] * (for_term[2] + for_term[5] * v * 2 + for_term[4] * u) + normal_ * for_height;
     return select(curved, pull, Vector3<Real>::zero());
   }
 
@@ -87,7 +91,8 @@ class Quadric {
     mirror[2] = mirror[2] + select(mirror[2] < Real(0), Real(-1), Real(1));
     const Real scale = Real(2) / dot(mirror, mirror);
     for (int t = 0; t < 2; ++t) {
-      tangents_[t] = Vector3<Real>::of([&](int a) { return Real(a == t); }) - mirror * (mirror[t] * scale);
+      tangents_[t] =
+          Vector3<Real>::of([&](int a) { return Real(a == t); }) - mirror * (mirror[t] * scale);
     }
   }
 
@@ -104,7 +109,8 @@ class Quadric {
     GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
       GTSOPS_UNROLL for (int j = 0; j <= i; ++j) {
         Real rest = lower(i, j);
-        GTSOPS_UNROLL for (int m = 0; m < j; ++m) rest = rest - lower(i, m) * lower(j, m);
+        GTSOPS_UNROLL for (int m = 0; m < j; ++m)
+          rest = rest - lower(i, m) * lower(j, m);
         if (j == i) sound &= rest > least_pivot;
         lower(i, j) = j < i ? rest * lower(j, j) : Real(1) / root(select(sound, rest, Real(1)));
       }
@@ -114,14 +120,16 @@ class Quadric {
 
   GTSOPS_INLINE void solve_lower(Real (&x)[kTerms]) {
     GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
-      GTSOPS_UNROLL for (int j = 0; j < i; ++j) x[i] = x[i] - lower(i, j) * x[j];
+      GTSOPS_UNROLL for (int j = 0; j < i; ++j)
+        x[i] = x[i] - lower(i, j) * x[j];
       x[i] = x[i] * lower(i, i);
     }
   }
 
   GTSOPS_INLINE void solve_upper(Real (&x)[kTerms]) {
     GTSOPS_UNROLL for (int i = kTerms - 1; i >= 0; --i) {
-      GTSOPS_UNROLL for (int j = i + 1; j < kTerms; ++j) x[i] = x[i] - lower(j, i) * x[j];
+      GTSOPS_UNROLL for (int j = i + 1; j < kTerms; ++j)
+        x[i] = x[i] - lower(j, i) * x[j];
       x[i] = x[i] * lower(i, i);
     }
   }

@@ -1,6 +1,5 @@
 // A warp a row of the index, and a team a slot, so that reads and writes both coalesce.
 #include "common/cuda/edges.cuh"
-#include "common/cuda/pack.cuh"
 #include "group/op.h"
 
 namespace gtsops::cuda {
@@ -31,10 +30,11 @@ void run(const Group<T>& op, const Cuda& device) {
   using namespace cuda;
   assert_valid(device, op.features.batch);
   assert_valid(device, op.queries);
-  const bool wide = has_wide_packs(op.features.points, op.out);
-  launch(device, warp_for_each(op.queries.rows),
-         wide ? group_kernel<T, kWide<T>> : group_kernel<T, 1>, op,
-         Teams(op.out.width / (wide ? kWide<T> : 1)));
+  const auto launch_with = [&](auto width, const Teams& teams) {
+    launch(device, warp_for_each(op.queries.rows), group_kernel<T, decltype(width)::value>, op,
+           teams);
+  };
+  with_packs(launch_with, op.features.points, op.out);
 }
 
 GTSOPS_INSTANTIATE_CUDA(Group<float>);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "index/keys_cpu.h"
-#include "index/tree_cpu.h"
+#include "index/packet_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
 

@@ -1,6 +1,8 @@
 // Builds the CPU's spatial index. Every pass streams through whole columns of coordinates.
 #include "index/tree_cpu.h"
 
+#include "common/cpu/random.h"
+
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
@@ -15,11 +17,6 @@ struct Segment {
   int32_t begin, end;
 
   int32_t leaves() const { return end - begin; }
-};
-
-template <class T>
-struct Interval {
-  T low, high;
 };
 
 // NaN lanes are passed over.
@@ -76,13 +73,10 @@ class Splitter {
   // Quickselect, down to two vectors, which are ranked by counting.
   T value_of_rank(const T* values, int32_t count, int32_t rank) {
     T *below = scratch_.data(), *above = below + room_;
-    for (uint32_t random = 1; count > 2 * kLanes;) {
-      const auto sample = [&] {
-        random = random * 1664525 + 1013904223;
-        return values[uint64_t{random} * count >> 32];
-      };
+    for (RandomPlaces random; count > 2 * kLanes;) {
+      const auto sample = [&] { return values[random.below(count)]; };
       const T a = sample(), b = sample(), c = sample();
-      const T pivot = greater(lesser(a, b), lesser(greater(a, b), c));
+      const T pivot = median(a, b, c);
       T *below_end = below, *above_end = above;
       int32_t equal = 0;
       for (int64_t i = 0; i < count; i += kLanes) {

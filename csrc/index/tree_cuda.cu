@@ -15,11 +15,6 @@ constexpr int kMostThreads = 1024;
 // longest can only be this many chunks, sorting for it would usually cost more than it saved.
 constexpr int kMostUnsortedChunks = 16;
 
-template <class T>
-struct Interval {
-  T low, high;
-};
-
 // Over the warp, passing over NaN.
 template <class T>
 GTSOPS_DEVICE Interval<T> warp_range(T low, T high) {

@@ -1,6 +1,3 @@
-#include <optional>
-
-#include "common/cpu/per_group.h"
 #include "knn/op.h"
 #include "knn/scan_cpu.h"
 #include "screen/screen_cpu.h"
@@ -8,7 +5,6 @@
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
-constexpr int kLeavesPerTask = 8;  // About 10 us.
 // Indexing or rounding a cloud costs as much as scanning it for this many queries.
 constexpr int kMostQueriesScanned = 6;
 constexpr int kValuesWorthAThread = 1 << 16;
@@ -50,17 +46,11 @@ GTSOPS_INLINE void write_row(const Knn<T>& op, int64_t row, int64_t base, const 
 
 template <class T, class Dims>
 void knn(const Knn<T>& op, Dims dims, int threads) {
-  const Forest<T> forest(op.clouds, threads, &op.queries.batch);
-  std::optional<Forest<T>> separate;
-  const Forest<T>& queries =
-      op.self_query ? forest : separate.emplace(op.queries, threads, &op.clouds.batch);
-  queries.for_each_absent_row([&](int64_t row) { op.out.pad(row, 0); });
-
   const int32_t most = op.ranks();
-  queries.for_each_leaf(threads, kLeavesPerTask, [&] {
-    return [&, nearest = Nearest<T, Dims>(dims, most, op.sq_reach)](const Tree<T>& own,
-                                                                    int32_t number) mutable {
-      const Tree<T>& tree = forest[own.span.cloud];
+  const auto pad = [&](int64_t row) { op.out.pad(row, 0); };
+  for_each_packet<T>(op, threads, pad, [&] {
+    return [&, nearest = Nearest<T, Dims>(dims, most, op.sq_reach)](
+               const Tree<T>& tree, const Tree<T>& own, int32_t number) mutable {
       const Leaf<T> leaf = own.leaf(number);
       const int32_t found = std::min(most, tree.size);
       const Ranked<T>* ranked = found ? nearest.search(tree, own, number, found) : nullptr;

@@ -70,9 +70,9 @@ void run(const FillNearest<T>& op, const Cuda& device) {
   });
 }
 
-template void run(const FiniteFaces<float>&, const Cuda&);
-template void run(const FiniteFaces<double>&, const Cuda&);
-template void run(const FillNearest<float>&, const Cuda&);
-template void run(const FillNearest<double>&, const Cuda&);
+GTSOPS_INSTANTIATE_CUDA(FiniteFaces<float>);
+GTSOPS_INSTANTIATE_CUDA(FiniteFaces<double>);
+GTSOPS_INSTANTIATE_CUDA(FillNearest<float>);
+GTSOPS_INSTANTIATE_CUDA(FillNearest<double>);
 
 }  // namespace gtsops

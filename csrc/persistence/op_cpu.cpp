@@ -4,6 +4,7 @@
 #include "persistence/bands_cpu.h"
 #include "persistence/births_cpu.h"
 #include "persistence/homology_cpu.h"
+#include "persistence/lune_cpu.h"
 #include "persistence/op.h"
 #include "persistence/spanning_tree_cpu.h"
 

@@ -1,5 +1,3 @@
-#include <optional>
-
 #include "radius/op.h"
 #include "radius/probes_cpu.h"
 #include "screen/screen_cpu.h"
@@ -7,25 +5,8 @@
 namespace gtsops::GTSOPS_LEVEL {
 namespace {
 
-constexpr int kLeavesPerTask = 8;
 // More than KNN needs, as a walk of the tree by index can stop early, and the screen cannot.
 constexpr int kFewestAxesScreened = 24;
-
-// Calls `worker(tree, tree of the queries, leaf of the queries)` on every leaf, and `absent(row)`
-// on the rows that are in none.
-template <class T, class Absent, class MakeWorker>
-void for_each_packet(const Balls<T>& balls, int threads, Absent absent, MakeWorker make_worker) {
-  const Forest<T> forest(balls.clouds, threads, &balls.queries.batch);
-  std::optional<Forest<T>> separate;
-  const Forest<T>& queries =
-      balls.self_query ? forest : separate.emplace(balls.queries, threads, &balls.clouds.batch);
-  queries.for_each_absent_row(absent);
-  queries.for_each_leaf(threads, kLeavesPerTask, [&] {
-    return [&, worker = make_worker()](const Tree<T>& own, int32_t leaf) mutable {
-      worker(forest[own.span.cloud], own, leaf);
-    };
-  });
-}
 
 template <class T, class Dims>
 GTSOPS_INLINE void write_row(const RadiusSearch<T>& op, Dims dims, const Span& cloud, int64_t row,
@@ -77,7 +58,7 @@ void screen_by_index(const RadiusSearch<T>& op, int threads) {
 template <class T, class Dims>
 void search_by_index(const RadiusSearch<T>& op, Dims dims, int threads) {
   const auto pad = [&](int64_t row) { op.out.pad(row, 0); };
-  for_each_packet(op, threads, pad, [&] {
+  for_each_packet<T>(op, threads, pad, [&] {
     return [&, lowest = LowestIndices<T, Dims>(dims, op.sq_reach(), ranks_wanted(op))](
                const Tree<T>& tree, const Tree<T>& own, int32_t number) mutable {
       const int32_t ranks = lowest.search(tree, own, number);
@@ -94,7 +75,7 @@ void search_by_index(const RadiusSearch<T>& op, Dims dims, int threads) {
 template <class T, class Dims>
 void count(const RadiusCount<T>& op, Dims dims, int threads) {
   const auto clear = [&](int64_t row) { op.counts.data[row] = 0; };
-  for_each_packet(op, threads, clear, [&] {
+  for_each_packet<T>(op, threads, clear, [&] {
     return [&, counter = BallCounter<T, Dims>(dims, op.sq_reach())](
                const Tree<T>& tree, const Tree<T>& own, int32_t number) mutable {
       const Indices counts = counter.count(tree, own, number);

@@ -38,11 +38,13 @@ GTSOPS_INLINE void scatter(const Row<T, Weighted>& row, B block, const T* grad_o
                            T* grad_features) {
   if constexpr (Kind == kSum) {
     typename B::Raw shares[B::kRegisters];
-  GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) shares[r] = block.load(grad_out, r) / row.divisor();
-const auto edges = row.edges();
-for (int64_t i = 0; i < edges.count; ++i) {
- const auto edge = edges[i];
-      block.add(grad_features + edge.offset, [&](int r) { return Weighted ? shares[r] * edge.weight : shares[r]; });
+  GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r)
+      shares[r] = block.load(grad_out, r) / row.divisor();
+    const auto edges = row.edges();
+    for (int64_t i = 0; i < edges.count; ++i) {
+      const auto edge = edges[i];
+      block.add(grad_features + edge.offset,
+                [&](int r) { return Weighted ? shares[r] * edge.weight : shares[r]; });
     }
   } else {
     row.template for_each_winner<Kind == kMax>(block, [&](int64_t c, const auto& edge) {
@@ -56,14 +58,18 @@ for (int64_t i = 0; i < edges.count; ++i) {
 template <bool Weighted, int Kind, class T>
 void feature_gradient(const ReduceGradient<T>& op, int threads) {
   constexpr int kLine = 64 / sizeof(T);
-  const int64_t clouds = op.queries.clouds, channels = op.grad_out.width, lines = ceil_div(channels, kLine);
+  const int64_t clouds = op.queries.clouds, channels = op.grad_out.width,
+                lines = ceil_div(channels, kLine);
   if (clouds == 0) return;
   const int64_t work = op.index.rows * op.index.width * channels;
-  const int64_t shares = work > kWorkWorthAThread && channels % kLine == 0 ? std::min(ceil_div(threads, clouds), lines) : 1;
+  const int64_t shares = work > kWorkWorthAThread && channels % kLine == 0
+                             ? std::min(ceil_div(threads, clouds), lines)
+                             : 1;
   const int64_t tasks = clouds * shares;
   parallel_workers(threads, tasks, grain_for(kWorkWorthAThread, tasks, work), [&] {
     return [&, row = Row<T, Weighted>(op)](int64_t task) mutable {
-      const Span cloud = op.features.batch.span(task / shares), own = op.queries.span(task / shares);
+      const Span cloud = op.features.batch.span(task / shares),
+                 own = op.queries.span(task / shares);
       const int64_t first = lines * (task % shares) / shares * kLine;
       const int64_t end = std::min(lines * (task % shares + 1) / shares * kLine, channels);
       for (int64_t point = cloud.start; point < cloud.start + cloud.capacity; ++point) {
@@ -80,16 +86,18 @@ void feature_gradient(const ReduceGradient<T>& op, int threads) {
 }
 
 template <int Kind, class T, class B>
-GTSOPS_INLINE void add_to_weights(const Row<T, true>& row, B block, const T* grad_out, T* grad_weights) {
+GTSOPS_INLINE void add_to_weights(const Row<T, true>& row, B block, const T* grad_out,
+                                  T* grad_weights) {
   if constexpr (Kind == kSum) {
-const auto edges = row.edges();
-for (int64_t i = 0; i < edges.count; ++i) {
- const auto edge = edges[i];
+    const auto edges = row.edges();
+    for (int64_t i = 0; i < edges.count; ++i) {
+      const auto edge = edges[i];
       typename B::Raw products{};
       GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) {
         products += block.own_lanes(r, block.load(grad_out, r) * block.load(row.features(edge), r));
       }
-      grad_weights[edge.slot] += B::R::reduce(products, [](auto, auto a, auto b) { return a + b; }) / row.divisor();
+      grad_weights[edge.slot] +=
+          B::R::reduce(products, [](auto, auto a, auto b) { return a + b; }) / row.divisor();
     }
   } else {
     row.template for_each_winner<Kind == kMax>(block, [&](int64_t c, const auto& edge) {
@@ -121,7 +129,8 @@ template <class T, CpuLevel Level>
 void run(const Reduce<T>& op, Cpu<Level> cpu) {
   using namespace GTSOPS_LEVEL;
   prefer_huge_pages(op.out);
-  with_constants(op, [&](auto weighted, auto kind) { reduce<weighted(), kind()>(op, cpu.threads); });
+  with_constants(op,
+                 [&](auto weighted, auto kind) { reduce<weighted(), kind()>(op, cpu.threads); });
 }
 
 template <class T, CpuLevel Level>

@@ -1,6 +1,5 @@
 // Forward, a team takes a row, with its lanes over the channels. Both gradients are gathers.
 #include "common/cuda/edges.cuh"
-#include "common/cuda/pack.cuh"
 #include "reduce/op.h"
 
 namespace gtsops::cuda {
@@ -144,11 +143,9 @@ GTSOPS_KERNEL weight_gradient_kernel(const ReduceGradient<T> op, const Teams tea
   }
 }
 
-// Launches `kernel(op, teams, rest...)` with a team a row.
-template <class Op, class Kernel, class... Rest>
-void launch_folds(const Cuda& device, const Op& op, Kernel kernel, int width, const Rest&... rest) {
-  const Teams teams(op.features.points.width / width);
-  launch(device, thread_for_each(op.queries.rows * teams.width()), kernel, op, teams, rest...);
+template <class T>
+Grid team_for_each_row(const Terms<T>& terms, const Teams& teams) {
+  return thread_for_each(terms.queries.rows * teams.width());
 }
 
 template <class T>
@@ -156,9 +153,11 @@ Shares<T> find_shares(const Cuda& device, const Terms<T>& terms) {
   Shares<T> shares{};
   if (terms.picks_one()) {
     shares.winners = device.allocate<int32_t>(terms.queries.rows * terms.features.points.width);
-    const bool wide = has_wide_packs(terms.features.points);
-    launch_folds(device, terms, wide ? winners_kernel<T, kWide<T>> : winners_kernel<T, 1>,
-                 wide ? kWide<T> : 1, shares.winners);
+    const auto launch_with = [&](auto width, const Teams& teams) {
+      launch(device, team_for_each_row(terms, teams), winners_kernel<T, decltype(width)::value>,
+             terms, teams, shares.winners);
+    };
+    with_packs(launch_with, terms.features.points);
   } else if (terms.reduction == kMean) {
     shares.fractions = device.allocate<T>(terms.queries.rows);
     launch(device, warp_for_each(terms.queries.rows), fractions_kernel<T>, terms.index,
@@ -177,9 +176,11 @@ void run(const Reduce<T>& op, const Cuda& device) {
   using namespace cuda;
   assert_valid(device, op.features.batch);
   assert_valid(device, op.queries);
-  const bool wide = has_wide_packs(op.features.points, op.out);
-  launch_folds(device, op, wide ? reduce_kernel<T, kWide<T>> : reduce_kernel<T, 1>,
-               wide ? kWide<T> : 1);
+  const auto launch_with = [&](auto width, const Teams& teams) {
+    launch(device, team_for_each_row(op, teams), reduce_kernel<T, decltype(width)::value>, op,
+           teams);
+  };
+  with_packs(launch_with, op.features.points, op.out);
 }
 
 template <class T>
@@ -189,11 +190,12 @@ void run(const ReduceGradient<T>& op, const Cuda& device) {
   assert_valid(device, op.queries);
   const Shares<T> shares = find_shares(device, op);
   if (op.grad_features.width > 0) {
-    const bool wide = has_wide_packs(op.grad_features, op.grad_out);
-    launch(device, warp_for_each(op.features.batch.rows),
-           wide ? feature_gradient_kernel<T, kWide<T>> : feature_gradient_kernel<T, 1>, op,
-           Teams(op.grad_out.width / (wide ? kWide<T> : 1)), shares,
-           incoming_edges(device, op.features.batch, op.queries, op.index));
+    const auto edges = incoming_edges(device, op.features.batch, op.queries, op.index);
+    const auto launch_with = [&](auto width, const Teams& teams) {
+      launch(device, warp_for_each(op.features.batch.rows),
+             feature_gradient_kernel<T, decltype(width)::value>, op, teams, shares, edges);
+    };
+    with_packs(launch_with, op.grad_features, op.grad_out);
   }
   if (op.grad_weights.width > 0) {
     launch(device, warp_for_each(op.queries.rows), weight_gradient_kernel<T>, op,

@@ -85,7 +85,8 @@ class Adjacency {
         const int32_t row = int32_t(span.start + vertex);
         Words unlike[2] = {1, 1};
         GTSOPS_UNROLL for (int lane = 0; lane < kLanes - 1; ++lane) {
-          unlike[lane % 2] = lesser(unlike[lane % 2], (slots[row] ^ slots[row][lane]) | up_to[lane]);
+          unlike[lane % 2] =
+              lesser(unlike[lane % 2], (slots[row] ^ slots[row][lane]) | up_to[lane]);
         }
         const Mask fresh = first_lanes(sizes[row]) & (bit_cast<Indices>(unlike[0] & unlike[1]) > 0);
         const Indices distinct = bit_cast<Indices>(slots[row]).compressed(fresh, vertex);

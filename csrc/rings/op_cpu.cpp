@@ -97,12 +97,14 @@ class RingSearch {
       const Indices back = lesser(Indices(done), end - 1) + kQuad;
       Indices quad[kQuad];
       load_columns([&](int lane) { return tails[lane] - back[lane]; }, quad);
-    GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) known_[done + i] = quad[kQuad - 1 - i];
+    GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
+        known_[done + i] = quad[kQuad - 1 - i];
     }
   }
 
   // The neighbours of each lane's outer ring, which is the first `sizes` of the known vertices.
-  GTSOPS_INLINE int64_t load_candidates(const Adjacency& adjacency, const Span& span, const Indices& sizes) {
+  GTSOPS_INLINE int64_t load_candidates(const Adjacency& adjacency, const Span& span,
+                                        const Indices& sizes) {
     const Adjacency::Run* const runs = adjacency.runs(span);
     int64_t count = 0;
     const auto load = [&](auto run_of) {
@@ -119,7 +121,9 @@ class RingSearch {
         const Indices links = candidates_[count - 1];
         candidates_[count - 1] = select(linked, vertex, links);
         const Adjacency::Run none = {};
-        load([&](int lane) -> auto& { return links[lane] < 0 ? adjacency.linked(links[lane]) : none; });
+        load([&](int lane) -> auto& {
+          return links[lane] < 0 ? adjacency.linked(links[lane]) : none;
+        });
         for (int64_t c = count - kRun; c < count; ++c) {
           candidates_[c] = select(linked, candidates_[c], vertex);
         }
@@ -135,14 +139,16 @@ class RingSearch {
     Words* const all = reinterpret_cast<Words*>(candidates_.data());
     for (Words* some = all; some < all + candidates; some += kTogether) {
       Words unlike[kTogether];
-      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) unlike[i] = some[i] ^ old[0];
+      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i)
+        unlike[i] = some[i] ^ old[0];
       for (int32_t j = 1; j < known; ++j) {
         GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
           unlike[i] = lesser(unlike[i], some[i] ^ old[j]);
         }
       }
       GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
-        some[i] = select(bit_cast<Indices>(unlike[i]) == 0, Words(Hash::kOfCentre), hash.of(some[i]));
+        some[i] =
+            select(bit_cast<Indices>(unlike[i]) == 0, Words(Hash::kOfCentre), hash.of(some[i]));
       }
     }
   }
@@ -158,12 +164,15 @@ class RingSearch {
     for (Mask drawing = count < room; drawing; drawing &= count < room) {
       // Hashes below the floor wrap around, to past that of the centre.
       Words least[kTogether];
-      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) least[i] = Words(Hash::kOfCentre) - floor;
+      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i)
+        least[i] = Words(Hash::kOfCentre) - floor;
       for (const Words* some = hashes; some < hashes + candidates; some += kTogether) {
-        GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) least[i] = lesser(least[i], some[i] - floor);
+        GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i)
+          least[i] = lesser(least[i], some[i] - floor);
       }
       GTSOPS_UNROLL for (int half = kTogether / 2; half > 0; half /= 2) {
-        GTSOPS_UNROLL for (int i = 0; i < half; ++i) least[i] = lesser(least[i], least[i + half]);
+        GTSOPS_UNROLL for (int i = 0; i < half; ++i)
+          least[i] = lesser(least[i], least[i + half]);
       }
       drawn_[rounds] = least[0] + floor;
       floor = drawn_[rounds] + 1u;
@@ -172,7 +181,8 @@ class RingSearch {
     }
     for (int32_t done = 0; done < rounds; done += kQuad) {
       Words vertices[kQuad];
-      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) vertices[i] = hash.vertex(drawn_[done + i]);
+      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
+        vertices[i] = hash.vertex(drawn_[done + i]);
       const Indices place = lesser(Indices(done), count);
       store_columns(vertices, [&](int lane) { return tails[lane] + place[lane]; });
     }

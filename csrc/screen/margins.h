@@ -15,15 +15,16 @@ namespace gtsops {
 template <class T>
 bool prefers_screen(const Clouds<T>& clouds) {
   constexpr int kFewestAxes = 8, kAlways = 32, kMostAxes = 65536;  // The margins assume the last.
+  constexpr int kPointsWithNoAxes = 512, kAxesPerDoubling = 4;     // The size at which boxes win.
   const int dims = clouds.dims();
   if (dims < kFewestAxes || dims > kMostAxes) return false;
-  return dims >= kAlways || clouds.batch.rows <= clouds.batch.clouds * 512 << dims / 4;
+  return dims >= kAlways || clouds.batch.rows <= clouds.batch.clouds * kPointsWithNoAxes
+                                                     << dims / kAxesPerDoubling;
 }
 
 // A median of samples, which neither an offset nor an outlier takes far from the cloud.
 template <class T>
 GTSOPS_INLINE T centre_along(int64_t axis, const View<const T>& points, const Span& span) {
-  const auto median = [](T a, T b, T c) { return greater(lesser(a, b), lesser(greater(a, b), c)); };
   const auto sample = [&](int64_t i) {
     const T value = points[span.start + span.size * (2 * i + 1) / 18][axis];
     return all_finite(&value, 1) ? value : T(0);

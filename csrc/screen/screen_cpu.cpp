@@ -9,7 +9,6 @@ constexpr int kPanel = Panels<float>::kWidth;
 constexpr int kTileRows = 4;
 constexpr int kTileRegisters = kRegisterBytes == 64 ? 4 : 2;  // The sums take half of them all.
 constexpr int kMostRankedByCounting = 128;
-constexpr float kLength = 32000;  // Of a rounded point in its unit, so that no product overflows.
 
 // The nearest points mostly fall in different groups if there are this many for each.
 constexpr int kGroupsPerRank = 2;
@@ -33,62 +32,6 @@ void sort_lanes(Vec<float>* values, int64_t count) {
 }
 
 }  // namespace
-
-template <class T>
-Panels<T>::Panels(const Clouds<T>& clouds, int64_t cloud)
-    : points(clouds.points[clouds.batch.start(cloud)]),
-      dims(clouds.dims()),
-      pairs(int(ceil_div(dims, 2))),
-      margins(dims, 0.52f * root(float(dims)) / kLength, 0x1p-24f),
-      columns(int32_t(round_up(clouds.batch.size(cloud), kWidth))),
-      centre(dims),
-      values(int64_t{columns} * pairs),
-      low(columns),
-      width(columns),
-      unit(columns) {
-  const Span span = clouds.batch.span(cloud);
-  for (int axis = 0; axis < dims; ++axis) centre[axis] = centre_along(axis, clouds.points, span);
-  const int64_t stride = round_up(pairs, kLanes);
-  std::vector<int32_t> rows(kLanes * stride);
-  for (int64_t first = 0; first < columns; first += kLanes) {
-    for (int64_t lane = 0, i = first; lane < kLanes; ++lane, ++i) {
-      int16_t* const row = reinterpret_cast<int16_t*>(&rows[lane * stride]);
-      const Rounded point =
-          i < span.size ? round(points + i * dims, row) : Rounded{Norm::absent(), 0};
-      low[i] = point.norm.low;
-      width[i] = point.norm.width;
-      unit[i] = point.unit;
-      size += low[i] == low[i];
-    }
-    int32_t* const out = &values[first / kWidth * kWidth * pairs + first % kWidth];
-    for (int pair = 0; pair < pairs; pair += kQuad) {
-      Indices quad[kQuad];
-      load_columns([&](int lane) { return &rows[lane * stride + pair]; }, quad);
-      for (int i = 0; i < std::min(kQuad, pairs - pair); ++i)
-        quad[i].store(out + (pair + i) * kWidth);
-    }
-  }
-}
-
-template <class T>
-GTSOPS_INLINE Rounded Panels<T>::round(const T* point, int16_t* __restrict out) const {
-  const T* const middle = centre.data();
-  const auto centred = [&](int axis) { return float(point[axis] - middle[axis]); };
-  float rough = 0;
-#pragma omp simd reduction(+ : rough)
-  for (int axis = 0; axis < dims; ++axis) rough += centred(axis) * centred(axis);
-  if (!Norm::is_tame(rough)) return {all_finite(point, dims) ? Norm::wild() : Norm::absent(), 0};
-  if (rough < Margins::kLeastSqNorm) return {margins.of(0), 0};
-
-  const float scale = kLength / root(rough), step = 1 / scale;
-  int32_t sq_length = 0;
-  for (int axis = 0; axis < dims; ++axis) {
-    // This sum leaves the nearest integer in the low bits.
-    out[axis] = int16_t(bit_cast<int32_t>(centred(axis) * scale + 0x1.8p23f));
-    sq_length += out[axis] * out[axis];
-  }
-  return {margins.of(float(sq_length) * step * step), step};
-}
 
 template <class T>
 Screen<T>::Screen(int dims, int32_t most)
@@ -212,7 +155,8 @@ __attribute__((noinline)) void Screen<T>::multiply(const Panels<T>& panels, cons
 template <class T>
 GTSOPS_INLINE Vec<float> Screen<T>::high_scores_of_rank(int32_t count) {
   for (int64_t group = 0; group < groups_; group += kQuad) {
-    load_columns([&](int lane) { return &minima_[lane * groups_ + group]; }, &sorted_minima_[group]);
+    load_columns([&](int lane) { return &minima_[lane * groups_ + group]; },
+                 &sorted_minima_[group]);
   }
   sort_lanes(sorted_minima_.data(), groups_);
   return sorted_minima_[count - 1];
@@ -220,30 +164,34 @@ GTSOPS_INLINE Vec<float> Screen<T>::high_scores_of_rank(int32_t count) {
 
 // A point a lane, so that axes are summed in the order of every other search.
 template <class T>
-GTSOPS_INLINE Vec<T> Screen<T>::sq_distances_from(const Panels<T>& panels, const T* query, const Indices& index) const {
+GTSOPS_INLINE Vec<T> Screen<T>::sq_distances_from(const Panels<T>& panels, const T* query,
+                                                  const Indices& index) const {
   const int dims = panels.dims;
-    Vec<T> sum(0);
-    const auto add = [&](const Vec<T>& column, int axis) {
-      const Vec<T> offset = column - query[axis];
-      sum = sum + offset * offset;
-    };
-    int axis = 0;
-    if constexpr (sizeof(T) == 4) {
-      const T* rows[kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) rows[lane] = panels.points + int64_t{index[lane]} * dims;
-      for (; axis + kQuad <= dims; axis += kQuad) {
-        Vec<T> quad[kQuad];
-        load_columns([&](int lane) { return rows[lane] + axis; }, quad);
-        GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) add(quad[i], axis + i);
-      }
+  Vec<T> sum(0);
+  const auto add = [&](const Vec<T>& column, int axis) {
+    const Vec<T> offset = column - query[axis];
+    sum = sum + offset * offset;
+  };
+  int axis = 0;
+  if constexpr (sizeof(T) == 4) {
+    const T* rows[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane)
+      rows[lane] = panels.points + int64_t{index[lane]} * dims;
+    for (; axis + kQuad <= dims; axis += kQuad) {
+      Vec<T> quad[kQuad];
+      load_columns([&](int lane) { return rows[lane] + axis; }, quad);
+      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
+        add(quad[i], axis + i);
     }
-    for (; axis < dims; ++axis) add(Vec<T>::gather(panels.points + axis, index, dims), axis);
+  }
+  for (; axis < dims; ++axis) add(Vec<T>::gather(panels.points + axis, index, dims), axis);
   return sum;
 }
 
 // Returns how many were measured: once `count` lie at the query itself, no later one can rank.
 template <class T>
-GTSOPS_INLINE int32_t Screen<T>::measure(const Panels<T>& panels, const T* query, int32_t survivors, int32_t count) {
+GTSOPS_INLINE int32_t Screen<T>::measure(const Panels<T>& panels, const T* query, int32_t survivors,
+                                         int32_t count) {
   for (int32_t first = 0, coincident = 0; first < survivors; first += kLanes) {
     if (coincident >= count) return first;
     const Indices index = Indices::load(&survivors_[first]);
@@ -280,8 +228,6 @@ GTSOPS_INLINE void Screen<T>::rank(int32_t survivors, int32_t count, int lane) {
   for (int32_t i = 0; i < count; ++i) place(i, sq_distances_[order[i]], survivors_[order[i]]);
 }
 
-template class Panels<float>;
-template class Panels<double>;
 template class Screen<float>;
 template class Screen<double>;
 

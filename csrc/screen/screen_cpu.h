@@ -1,47 +1,10 @@
 // The nearest points of 16 queries by screening. See margins.h.
 #pragma once
 
-#include "common/cpu/per_group.h"
 #include "index/nearest_cpu.h"
-#include "screen/margins.h"
+#include "screen/panels_cpu.h"
 
 namespace gtsops::GTSOPS_LEVEL {
-
-// A rounded point is 16-bit integers times a unit of its own. Processors multiply those twice as
-// fast as floats, and add them exactly.
-struct Rounded {
-  Norm norm;
-  float unit;
-};
-
-// One cloud's centred and rounded points, transposed in panels for the matrix product.
-template <class T>
-class Panels {
- public:
-  static constexpr int kWidth = 4 * kLanes;
-
-  Panels(const Clouds<T>& clouds, int64_t cloud);
-
-  // Writes `dims` integers.
-  Rounded round(const T* point, int16_t* out) const;
-
-  const T* points;
-  int dims, pairs;
-  Margins margins;
-  int32_t size = 0;  // Finite points.
-  int32_t columns;   // All the points, in whole panels.
-  Buffer<T> centre;
-  Buffer<int32_t> values;  // [panel][pair of axes][column]
-  Buffer<float> low, width, unit;
-};
-
-template <class T>
-PerGroup<Panels<T>> panels_of(const Clouds<T>& clouds, int threads) {
-  constexpr int64_t kMostValuesUnshared = 1 << 19;
-  const Batch& batch = clouds.batch;
-  return {batch.clouds, batch.rows * clouds.dims() > batch.clouds * kMostValuesUnshared, threads,
-          [&](int64_t cloud) { return Panels<T>(clouds, cloud); }};
-}
 
 template <class T>
 class Screen {

@@ -13,6 +13,7 @@ constexpr int kColumns = 8 * kProducts;
 constexpr int kAxesAtOnce = 16;
 constexpr int kRanksPerSet = kColumns / 2;
 constexpr int kWarpsToFillAGpu = 1024;
+constexpr int kMostPointsUnshared = 2 * kColumns;  // Half of the sharers would have no tile.
 // Left alone, the screen takes registers that fit only two blocks. At four it would spill.
 constexpr int kBlocksPerMultiprocessor = 3;
 
@@ -250,7 +251,7 @@ Shortlists<T> screen(const Cuda& device, const Clouds<T>& clouds, const Clouds<T
                      device.allocate<int32_t>(queries.batch.rows),
                      device.allocate<int32_t>(queries.batch.rows * room)};
   const int64_t items = Blocks{kQueryBits}.count(queries.batch);
-  if (items < kWarpsToFillAGpu && clouds.batch.longest > 2 * kColumns) {
+  if (items < kWarpsToFillAGpu && clouds.batch.longest > kMostPointsUnshared) {
     launch(device, {items, kBlockSize, sizeof(Shared)}, screen_kernel<kWarpsPerBlock>, op);
   } else {
     launch(device, warp_for_each(items, kQueries * sizeof(int32_t)), screen_kernel<1>, op);

@@ -21,10 +21,11 @@ template <class T>
 void run(const Ungroup<T>& op, const Cuda& device) {
   using namespace cuda;
   const IncomingEdges edges = incoming_edges(device, op.clouds, op.queries, op.index);
-  const bool wide = has_wide_packs(op.out, op.grouped);
-  launch(device, warp_for_each(op.clouds.rows),
-         wide ? ungroup_kernel<T, kWide<T>> : ungroup_kernel<T, 1>, op,
-         Teams(op.out.width / (wide ? kWide<T> : 1)), edges);
+  const auto launch_with = [&](auto width, const Teams& teams) {
+    launch(device, warp_for_each(op.clouds.rows), ungroup_kernel<T, decltype(width)::value>, op,
+           teams, edges);
+  };
+  with_packs(launch_with, op.out, op.grouped);
 }
 
 GTSOPS_INSTANTIATE_CUDA(Ungroup<float>);

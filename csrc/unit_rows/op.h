@@ -22,7 +22,7 @@ struct UnitRows {
     T* const to = out[row];
     const int dims = int(rows.width);
     T largest = 0;
-    for (int a = lane; a < dims; a += lanes) largest = greater(greater(from[a], -from[a]), largest);
+    for (int a = lane; a < dims; a += lanes) largest = greater(magnitude(from[a]), largest);
     largest = most(largest);
     const bool zero = largest == 0 && all_finite(from, dims);
     for (int a = lane; a < dims; a += lanes) to[a] = zero ? T(0) : from[a] / largest;

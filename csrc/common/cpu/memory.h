@@ -9,6 +9,9 @@
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#ifdef GTSOPS_SANITIZE
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace gtsops::GTSOPS_LEVEL {
 
@@ -39,6 +42,10 @@ class Buffer {
     storage_.reset(new char[bytes + kLine]);
     data_ = reinterpret_cast<T*>(round_up(reinterpret_cast<uintptr_t>(storage_.get()), kLine));
     prefer_huge_pages(data_, bytes);
+#ifdef GTSOPS_SANITIZE  // Or the room for aligning would hide an overrun by a whole vector.
+    ASAN_POISON_MEMORY_REGION(storage_.get(), bytes + kLine);
+    ASAN_UNPOISON_MEMORY_REGION(data_, bytes);
+#endif
   }
 
   GTSOPS_INLINE T* data() const { return data_; }

@@ -83,13 +83,14 @@ struct Vec {
   GTSOPS_INLINE T operator[](int lane) const { return reinterpret_cast<const T*>(parts)[lane]; }
   GTSOPS_INLINE T& operator[](int lane) { return reinterpret_cast<T*>(parts)[lane]; }
 
-#define GTSOPS_EACH_PART(expression)                                           \
-  Vec result;                                                                  \
-  GTSOPS_UNROLL for (int p = 0; p < kParts; ++p) result.parts[p] = expression; \
+#define GTSOPS_EACH_PART(expression)             \
+  Vec result;                                    \
+  GTSOPS_UNROLL for (int p = 0; p < kParts; ++p) \
+    result.parts[p] = expression;                \
   return result
-#define GTSOPS_ARITHMETIC(op)                                         \
-  friend GTSOPS_INLINE Vec operator op(const Vec & a, const Vec & b) { \
-    GTSOPS_EACH_PART(a.parts[p] op b.parts[p]);                       \
+#define GTSOPS_ARITHMETIC(op)                                        \
+  friend GTSOPS_INLINE Vec operator op(const Vec& a, const Vec& b) { \
+    GTSOPS_EACH_PART(a.parts[p] op b.parts[p]);                      \
   }
   GTSOPS_ARITHMETIC(+)
   GTSOPS_ARITHMETIC(-)
@@ -155,7 +156,8 @@ struct Vec {
   template <class Combine>
   GTSOPS_INLINE T reduce(Combine combine) const {
     auto merged = parts[0];
-    GTSOPS_UNROLL for (int p = 1; p < kParts; ++p) merged = combine(R{}, merged, parts[p]);
+    GTSOPS_UNROLL for (int p = 1; p < kParts; ++p)
+      merged = combine(R{}, merged, parts[p]);
     return R::reduce(merged, combine);
   }
 };

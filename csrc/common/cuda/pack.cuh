@@ -39,4 +39,15 @@ bool has_wide_packs(const View<T>& first, const View<Others>&... others) {
          0;
 }
 
+// Calls `function(width, teams)` with the widest pack that these tensors allow, as a constant, and
+// teams with a lane for each pack of a row.
+template <class Function, class T, class... Others>
+void with_packs(Function function, const View<T>& first, const View<Others>&... others) {
+  if (has_wide_packs(first, others...)) {
+    function(std::integral_constant<int, kWide<T>>{}, Teams(first.width / kWide<T>));
+  } else {
+    function(std::integral_constant<int, 1>{}, Teams(first.width));
+  }
+}
+
 }  // namespace gtsops::cuda
