@@ -10,7 +10,6 @@ import torch
 from gtsops import _backend
 
 DEVICES = ("cpu", "emulated", "cuda")
-ORDERS = ("forward", "reverse", "random")
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,10 @@ def launch_emulated(kernel, device, *fields):
 
 @contextlib.contextmanager
 def activate(name, seed=0):
-    if name != "emulated":
-        yield Device(name)
-        return
-    emulator.schedule(ORDERS[seed % len(ORDERS)], seed)
-    with mock.patch.object(_backend, "launch", launch_emulated):
+    with contextlib.ExitStack() as patches:
+        if emulator.is_sanitized():
+            patches.enter_context(mock.patch.object(_backend, "core", emulator.load()))
+        if name == "emulated":
+            emulator.schedule(emulator.ORDERS[seed % len(emulator.ORDERS)], seed)
+            patches.enter_context(mock.patch.object(_backend, "launch", launch_emulated))
         yield Device(name)

@@ -1,0 +1,1 @@
+"""Seeded random cases for every kernel. See docs/testing.md."""
