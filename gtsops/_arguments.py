@@ -25,8 +25,8 @@ def is_recording() -> bool:
 
 
 def can_look_at(tensor: Tensor) -> bool:
-    """Whether code may branch on its values or sizes: with no wait, and no graph being recorded."""
-    return tensor.is_cpu and not is_recording()
+    """Whether code may branch on its values or sizes: with no wait, no graph and no `vmap`."""
+    return tensor.is_cpu and not is_recording() and not torch._C._are_functorch_transforms_active()
 
 
 def widen(tensor: Tensor) -> Tensor:
@@ -34,10 +34,22 @@ def widen(tensor: Tensor) -> Tensor:
     return tensor.float() if tensor.dtype in _HALF_TYPES else tensor
 
 
+def result_type(features: Tensor) -> torch.dtype:
+    """Of a linear layer's output."""
+    device = features.device.type
+    if torch.is_autocast_enabled(device) and features.dtype != torch.float64:
+        return torch.get_autocast_dtype(device)
+    return features.dtype
+
+
+def has_tangent(tensor: Tensor) -> bool:
+    return forward_ad.unpack_dual(tensor).tangent is not None
+
+
 def refuse_tangent(name: str, tensor: Tensor) -> None:
     check_tensor(name, tensor)
     # The dispatcher would drop a tangent without a word.
-    if forward_ad.unpack_dual(tensor).tangent is not None:
+    if has_tangent(tensor):
         raise NotImplementedError(
             f"{name} has a tangent, but gtsops operators have no forward-mode derivatives; "
             "those in gtsops.reference do"
@@ -85,6 +97,14 @@ def check_same_device(name: str, tensor: Tensor, points: Tensor) -> None:
     if tensor.device != points.device:
         raise ValueError(
             f"{name} must be on the device of points, {points.device}; got {tensor.device}"
+        )
+
+
+def check_row_a_point(name: str, tensor: Tensor, points: Tensor) -> None:
+    if tensor.shape[:-1] != points.shape[:-1]:
+        raise ValueError(
+            f"{name} must have a row for each point of {tuple(points.shape)}; "
+            f"got {tuple(tensor.shape)}"
         )
 
 

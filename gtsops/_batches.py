@@ -95,6 +95,11 @@ def checked_lengths(lengths: Tensor, rows: Sequence[int], device: torch.device) 
     return lengths
 
 
+def listed_lengths(lengths: Tensor, rows: Sequence[int]) -> list[int]:
+    """Checked, for code on the host. It waits for the device."""
+    return checked_lengths(lengths.cpu(), rows, torch.device("cpu")).tolist()
+
+
 def real_rows(lengths: Tensor | None, rows: Sequence[int], device: torch.device) -> Tensor | None:
     """A (B, N, 1) mask of the rows that are not padding, or None if there can be no padding."""
     if lengths is None:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gtsops import _backend
 from gtsops._arguments import Lengths, check_points, check_tensor, lengths_tensor, widen
-from gtsops._batches import checked_lengths
+from gtsops._batches import listed_lengths
 
 Result = TypeVar("Result")
 
@@ -25,7 +25,7 @@ def split_clouds(points: Tensor, lengths: Lengths, dims: int | None = None) -> l
     lengths = lengths_tensor(lengths)
     if lengths is None:
         return list(points.unbind()) if points.dim() == 3 else [points]
-    sizes = checked_lengths(lengths.cpu(), points.shape[:-1], torch.device("cpu")).tolist()
+    sizes = listed_lengths(lengths, points.shape[:-1])
     if points.dim() == 2:
         return list(points.split(sizes))
     return [cloud[:size] for cloud, size in zip(points.unbind(), sizes, strict=True)]

@@ -10,6 +10,7 @@ from gtsops._arguments import (
     Lengths,
     check_like_points,
     check_points,
+    check_row_a_point,
     check_tensor,
     kernel_input,
     lengths_tensor,
@@ -50,11 +51,7 @@ def interpolate(
     check_tensor("query", query)
     check_points("points", points)
     check_like_points("features", wide, points)
-    if wide.dim() != points.dim() or wide.shape[:-1] != points.shape[:-1]:
-        raise ValueError(
-            f"features must have a row for each point of {tuple(points.shape)}; "
-            f"got {tuple(features.shape)}"
-        )
+    check_row_a_point("features", features, points)
     lengths, query_lengths = lengths_tensor(lengths), lengths_tensor(query_lengths, "query_lengths")
     index, sq_distance = knn(points, k, query, lengths=lengths, query_lengths=query_lengths)
     weights = _weights(index, sq_distance, power)

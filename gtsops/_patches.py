@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gtsops import _backend
-from gtsops._arguments import check_integers, check_points, check_same_device
+from gtsops._arguments import check_integers, check_points, check_row_a_point, check_same_device
 from gtsops._batches import batch_of, check_lengths, clouds_of
 
 # The first arguments of each operator.
@@ -17,11 +17,7 @@ def check_patches(points: Tensor, index: Tensor, lengths: Tensor | None) -> None
     check_lengths("lengths", lengths, points.shape[:-1], points.device)
     check_integers("index", index)
     check_same_device("index", index, points)
-    if index.shape[:-1] != points.shape[:-1]:
-        raise ValueError(
-            f"index must have a row for each point of {tuple(points.shape)}; "
-            f"got {tuple(index.shape)}"
-        )
+    check_row_a_point("index", index, points)
 
 
 def launch_on_patches(kernel: str, patches: Patches, *fields: object) -> None:

@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from gtsops._arguments import Lengths, check_not_negative, check_tensor, lengths_tensor, widen
-from gtsops._batches import checked_lengths, real_rows
+from gtsops._batches import listed_lengths, real_rows
 
 Diagrams = Tensor | Sequence[Tensor]
 
@@ -192,7 +192,7 @@ def _apply_lengths(bars: Tensor, lengths: Tensor) -> Tensor:
     real = real_rows(lengths, bars.shape[:-1], bars.device) if bars.dim() == 3 else None
     if real is not None:
         return torch.where(real, bars, math.nan)
-    sizes = checked_lengths(lengths.cpu(), bars.shape[:-1], torch.device("cpu")).tolist()
+    sizes = listed_lengths(lengths, bars.shape[:-1])
     return _padded_bars(bars.split(sizes), None).to(bars)
 
 

@@ -11,8 +11,10 @@ from gtsops._arguments import (
     Lengths,
     can_look_at,
     check_points,
+    check_row_a_point,
     check_same_device,
     check_tensor,
+    has_tangent,
     lengths_tensor,
     widen,
 )
@@ -56,7 +58,10 @@ def shell_linear(
 
     shells, work = len(weight), features.numel() * weight.shape[1]
     if can_look_at(features) and shells > 1 and work >= _LEAST_WORK_SORTED:
-        return _shell_by_shell(features, member, weight, bias)
+        # The sorted route moves rows with `group`, which has no forward-mode derivative.
+        operands = (features, weight) if bias is None else (features, weight, bias)
+        if not any(map(has_tangent, operands)):
+            return _shell_by_shell(features, member, weight, bias)
 
     # Each row goes into its own shell's block of a wider row. Shapes then do not depend on the
     # data, and one matrix product does all the shells.
@@ -132,11 +137,7 @@ def _check(
                 f"features, weight and bias must share a floating-point dtype; {name} is "
                 f"{tensor.dtype} and features is {features.dtype}"
             )
-    if features.shape[:-1] != points.shape[:-1]:
-        raise ValueError(
-            f"features must have a row for each point of {tuple(points.shape)}; "
-            f"got {tuple(features.shape)}"
-        )
+    check_row_a_point("features", features, points)
     shells, channels = len(boundaries) + 1, features.shape[-1]
     if weight.dim() != 3 or weight.shape[0] != shells or weight.shape[2] != channels:
         raise ValueError(

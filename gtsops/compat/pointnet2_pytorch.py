@@ -9,15 +9,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from gtsops.compat._pointnet import (
-    fill_balls,
-    gather_rows,
-    group_around,
-    pool_balls,
-    pool_groups,
-    propagate,
-    sample_centres,
-)
+from gtsops.compat._pointnet import fill_balls, gather_rows, group_around, sample_centres
+from gtsops.compat._pointnet_layers import pool_balls, pool_groups, propagate
 from gtsops.compat._shapes import check_layout, check_rows
 
 __all__ = [

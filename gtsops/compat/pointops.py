@@ -5,7 +5,7 @@ from torch import Tensor
 
 import gtsops
 from gtsops._arguments import check_integers, widen
-from gtsops.compat._packed import sample_counts
+from gtsops.compat._packed_sampling import sample_counts
 from gtsops.compat._pointnet import as_float, group_around, inverse_distance_weights
 from gtsops.compat._shapes import check_layout, check_rows
 

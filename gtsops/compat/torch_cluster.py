@@ -9,7 +9,8 @@ from typing import NoReturn
 import torch
 from torch import Tensor
 
-import gtsops.compat._packed  # noqa: F401  # Registers the operators.
+# They register the operators.
+from gtsops.compat import _packed_sampling, _packed_searches  # noqa: F401
 
 __all__ = ["fps", "grid_cluster", "knn", "knn_graph", "nearest", "radius", "radius_graph"]
 

@@ -10,32 +10,36 @@ from torch import Tensor, nn
 from gtsops._arguments import (
     Lengths,
     can_look_at,
+    check_row_a_point,
     check_tensor,
-    is_recording,
     lengths_tensor,
+    result_type,
     widen,
 )
 from gtsops._batches import move_lengths, real_rows, zero_padding
 from gtsops._edges import check_edges
 from gtsops._group import group
 from gtsops._linear import linear
-from gtsops.nn.edge_mlp import (
+from gtsops._unused import is_finite, without_unused
+from gtsops.nn.edge_mlp import max_over_edges
+from gtsops.nn.edge_values import own_slots
+from gtsops.nn.kinds import (
+    edge_axes,
     flatten_layers,
+    has_hooks,
     is_linear,
     is_plain,
     linear_parts,
-    max_over_edges,
     widest,
 )
-from gtsops.nn.edge_values import EdgeValues
 from gtsops.nn.norms import NormKind, make_norm
 
-__all__ = ["ARPE", "EdgeConv", "edge_conv", "edge_max", "linear_parts", "without_unused"]
+__all__ = ["ARPE", "EdgeConv", "edge_conv", "edge_max"]
 
 _LEAKY_RELU = partial(nn.LeakyReLU, 0.2)
 # With no more values than this on all the edges, the fewest calls win, and nothing is fused.
 _MOST_VALUES_UNFUSED = 1 << 17
-_UNFUSED_KINDS = (nn.Conv2d, nn.BatchNorm2d, nn.GroupNorm, nn.ReLU, nn.LeakyReLU)
+_USUAL_KINDS = (nn.BatchNorm2d, nn.GroupNorm, nn.ReLU, nn.LeakyReLU)
 
 
 def edge_conv(
@@ -60,11 +64,7 @@ def edge_conv(
     """
     lengths, layers = lengths_tensor(lengths), flatten_layers(layers)
     _check(features, index)
-    if index.shape[:-1] != features.shape[:-1]:
-        raise ValueError(
-            f"index must have a row for each point of {tuple(features.shape)}; "
-            f"got {tuple(index.shape)}"
-        )
+    check_row_a_point("index", index, features)
     if lengths is None and _is_tiny_and_usual(features, index, layers):
         return _unfused(features, index, layers, centre_first)
     real = real_rows(lengths, features.shape[:-1], features.device)
@@ -74,13 +74,11 @@ def edge_conv(
         torch._assert_async(within.all(), "index must hold points of each row's own cloud, or -1")
     features = without_unused(features, index, are_centres=True)
 
-    axes, dtype = _axes(layers), result_type(features)
+    axes, dtype = edge_axes(layers), result_type(features)
     if not layers or not is_linear(layers[0]):
-        centres = features[..., None, :].expand(*index.shape, -1)
-        halves = group(features, index) - centres, centres
-        edges = torch.cat(halves[::-1] if centre_first else halves, -1)
-        stored = EdgeValues.stored(_batched(edges, index), _batched(index, index))
-        return _pool(stored, index, layers, lengths, axes)
+        edges = _edge_inputs(features, group(features, index), centre_first)
+        rows = edges.flatten(-3, -2)
+        return max_over_edges(rows, None, own_slots(index), layers, edges.dtype, axes, lengths)
 
     weight, bias = linear_parts(layers[0])
     _check_weight(weight, features)
@@ -91,35 +89,43 @@ def edge_conv(
             for_offset, for_centre = for_centre, for_offset
         u = linear(features, for_offset)
         v = linear(features, for_centre - for_offset, None if bias is None else widen(bias))
-    values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
-    return _pool(values, index, layers[1:], lengths, axes)
+    return max_over_edges(u, v, index, layers[1:], dtype, axes, lengths)
+
+
+def _edge_inputs(features: Tensor, neighbors: Tensor, centre_first: bool) -> Tensor:
+    centres = features[..., None, :].expand_as(neighbors)
+    halves = neighbors - centres, centres
+    return torch.cat(halves[::-1] if centre_first else halves, -1)
 
 
 def _is_tiny_and_usual(features: Tensor, index: Tensor, layers: list[nn.Module]) -> bool:
     """A full batch on the CPU, in full precision, and layers like DGCNN's that fit it."""
     if not can_look_at(features) or index.dim() != 3 or torch.is_autocast_enabled("cpu"):
         return False
-    if index.numel() < 2 or not layers or not is_linear(layers[0]):
+    if index.numel() < 2 or not layers or not isinstance(first := layers[0], nn.Conv2d):
         return False
     if index.numel() * widest(2 * features.shape[-1], layers) > _MOST_VALUES_UNFUSED:
         return False
-    _check_weight(weight := linear_parts(layers[0])[0], features)
+    if not all(map(_is_usual, layers)):
+        return False
+    _check_weight(weight := first.weight, features)
     lowest, highest = map(int, index.aminmax())
-    return (
-        lowest >= 0
-        and highest < features.shape[1]
-        and weight.dtype == features.dtype == widen(features).dtype
-        and all(is_plain(layer, _UNFUSED_KINDS) for layer in layers)
-    )
+    is_full = lowest >= 0 and highest < features.shape[1]
+    return is_full and weight.dtype == features.dtype == widen(features).dtype
+
+
+def _is_usual(layer: nn.Module) -> bool:
+    if type(layer) is nn.Conv2d:
+        return is_linear(layer)
+    return type(layer) in _USUAL_KINDS and not has_hooks(layer)
 
 
 def _unfused(
     features: Tensor, index: Tensor, layers: list[nn.Module], centre_first: bool
 ) -> Tensor:
     rows = index.long().flatten(1)[..., None].expand(-1, -1, features.shape[-1])
-    centres = features[:, :, None].expand(*index.shape, -1)
-    halves = features.gather(1, rows).view_as(centres) - centres, centres
-    edges = torch.cat(halves[::-1] if centre_first else halves, -1).permute(0, 3, 1, 2)
+    neighbors = features.gather(1, rows).view(*index.shape, -1)
+    edges = _edge_inputs(features, neighbors, centre_first).permute(0, 3, 1, 2)
     for layer in layers:
         edges = layer(edges)
     return edges.permute(0, 2, 3, 1).max(2).values
@@ -154,27 +160,10 @@ def edge_max(
     if real is not None:
         centre_part, index = zero_padding(centre_part, real), index.where(real, -1)
     u = widen(without_unused(neighbor_part, index))
-    if not _is_finite(centre_part):
+    if not is_finite(centre_part):
         centre_part = zero_padding(centre_part, (index >= 0).any(-1, keepdim=True))
     v, dtype = centre_part.to(u), result_type(neighbor_part)
-    values = EdgeValues(_batched(u, index), _batched(v, index), _batched(index, index), dtype)
-    return _pool(values, index, layers, lengths, _axes(layers))
-
-
-def without_unused(features: Tensor, index: Tensor, *, are_centres: bool = False) -> Tensor:
-    """Zeroes the rows that are on no edge. A NaN there would spoil a weight's gradient."""
-    if not (torch.is_grad_enabled() or is_recording()) or _is_finite(features):
-        return features
-    size = features.shape[-2]
-    used = index.new_zeros((*features.shape[:-2], size + 1), dtype=torch.bool)
-    # An index out of range is left for the kernels to report.
-    used = used.scatter(-1, index.flatten(-2).long().clamp(-1, size - 1) + 1, 1)[..., 1:]
-    return zero_padding(features, (used | (index >= 0).any(-1) if are_centres else used)[..., None])
-
-
-def _is_finite(features: Tensor) -> bool:
-    """False too where it cannot be known cheaply."""
-    return can_look_at(features) and bool(features.detach().sum().isfinite())
+    return max_over_edges(u, v, index, layers, dtype, edge_axes(layers), lengths)
 
 
 def _check(features: Tensor, index: Tensor) -> None:
@@ -191,37 +180,6 @@ def _check_weight(weight: Tensor, features: Tensor) -> None:
         )
     if widen(weight).dtype != widen(features[..., :0]).dtype:
         raise TypeError(f"features must be {weight.dtype}, as the layer is; got {features.dtype}")
-
-
-def _batched(tensor: Tensor, index: Tensor) -> Tensor:
-    return tensor if index.dim() == 3 else tensor[None]
-
-
-def _pool(
-    values: EdgeValues, index: Tensor, layers: list[nn.Module], lengths: Tensor | None, axes: int
-) -> Tensor:
-    if index.dim() == 3:
-        return max_over_edges(values, layers, None, axes)
-    return max_over_edges(values, layers, lengths, axes).squeeze(0)
-
-
-def result_type(features: Tensor) -> torch.dtype:
-    device = features.device.type
-    if torch.is_autocast_enabled(device) and features.dtype != torch.float64:
-        return torch.get_autocast_dtype(device)
-    return features.dtype
-
-
-def _axes(layers: Sequence[nn.Module]) -> int:
-    """Of the edge tensor that these modules were written for."""
-    for layer in layers:
-        for module in layer.modules():
-            if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.InstanceNorm2d):
-                return 4
-            if isinstance(module, nn.Conv1d | nn.InstanceNorm1d):
-                return 3
-    kinds = {type(module) for layer in layers for module in layer.modules()}
-    return 3 if nn.GroupNorm in kinds and not any(issubclass(k, nn.Linear) for k in kinds) else 2
 
 
 class EdgeConv(nn.Module):

@@ -4,7 +4,7 @@ A norm needs only the edges' moments, and it and any rising activation after it 
 maximum. So the last norm, and what follows it, are applied to one edge a centre.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -17,72 +17,20 @@ from gtsops._edge_extremes import fill_lanes
 from gtsops._linear import linear
 from gtsops.nn.affine import BATCH_NORMS, Affine, needs_moments
 from gtsops.nn.edge_values import EdgeValues
-from gtsops.nn.linear import PointLinear
-from gtsops.nn.norms import normalize
-
-_LINEAR = (nn.Linear, PointLinear, nn.Conv1d, nn.Conv2d)
-_RISING = (nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.Tanh, nn.Sigmoid, nn.SELU, nn.CELU, nn.Softsign)
-_ELEMENTWISE = (
-    *_RISING,
-    nn.LeakyReLU,
-    nn.ELU,
-    nn.Softplus,
-    nn.GELU,
-    nn.SiLU,
-    nn.Mish,
-    nn.Hardswish,
+from gtsops.nn.kinds import (
+    ELEMENTWISE,
+    is_linear,
+    is_local,
+    is_plain,
+    is_rising,
+    linear_parts,
+    widest,
 )
-_DROPOUTS = (nn.Dropout, nn.Dropout1d, nn.Dropout2d)
+from gtsops.nn.norms import normalize
 
 # Values on all the edges, at the widest layer. Up to 32 MiB, keeping each layer's for the backward
 # pass is several times quicker than computing them again.
 _MOST_VALUES_KEPT = 1 << 23
-
-
-def flatten_layers(layers: Iterable[nn.Module]) -> list[nn.Module]:
-    """Opens Sequentials, and drops what does nothing."""
-    flat = []
-    for layer in layers:
-        if isinstance(layer, nn.Sequential) and is_plain(layer, [nn.Sequential]):
-            flat += flatten_layers(layer)
-        elif not is_plain(layer, [nn.Identity]) and not (
-            is_plain(layer, _DROPOUTS) and (layer.p == 0 or not layer.training)
-        ):
-            flat.append(layer)
-    return flat
-
-
-def is_plain(layer: nn.Module, kinds: Sequence[type[nn.Module]]) -> bool:
-    """Whether it does just what its kind does, so that it need not be called."""
-    if not isinstance(layer, tuple(kinds)):
-        return False
-    if layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks:
-        return False
-    return type(layer) in kinds or any(
-        isinstance(layer, kind) and type(layer).forward is kind.forward for kind in kinds
-    )
-
-
-def is_linear(layer: nn.Module) -> bool:
-    if isinstance(layer, nn.Conv1d | nn.Conv2d):
-        pointwise = max(*layer.kernel_size, *layer.stride, layer.groups) == 1
-        if not pointwise or (not isinstance(layer.padding, str) and any(layer.padding)):
-            return False
-    return is_plain(layer, _LINEAR)
-
-
-def linear_parts(layer: nn.Module) -> tuple[Tensor, Tensor | None]:
-    """The `(out, in)` weight and the bias of a linear layer or a 1 x 1 convolution."""
-    if not isinstance(layer, _LINEAR) or not is_linear(layer):
-        raise TypeError(f"expected a Linear or a 1 x 1 convolution, with no hooks; got {layer}")
-    return layer.weight.flatten(1), layer.bias
-
-
-def is_rising(layer: nn.Module) -> bool:
-    if isinstance(layer, nn.LeakyReLU | nn.ELU):
-        slope = layer.negative_slope if isinstance(layer, nn.LeakyReLU) else layer.alpha
-        return slope >= 0 and is_plain(layer, _ELEMENTWISE)
-    return is_plain(layer, _RISING)
 
 
 def _is_affine(layer: nn.Module, packed: Tensor | None, axes: int) -> bool:
@@ -92,16 +40,35 @@ def _is_affine(layer: nn.Module, packed: Tensor | None, axes: int) -> bool:
 
 
 def max_over_edges(
-    edges: EdgeValues, layers: Sequence[nn.Module], packed: Tensor | None, axes: int
+    u: Tensor,
+    v: Tensor | None,
+    index: Tensor,
+    layers: Sequence[nn.Module],
+    dtype: torch.dtype,
+    axes: int,
+    lengths: Tensor | None = None,
 ) -> Tensor:
-    """`(B, M, C)`, zero for a centre with no edges.
+    """The maximum of `layers(u[index] + v)` for each centre, or zero if it has no edges.
 
     Args:
-        edges: What the first of `layers` is given.
+        u: `(B, N, C)`, or packed `(N, C)`.
+        v: `(..., M, C)`.
+        index: `(..., M, k)`, with -1 throughout its padding rows.
         layers: As `flatten_layers` gives them.
-        packed: The lengths, if the one cloud of `edges` is really a packed batch.
-        axes: The number that the network's own edge tensor has: 4 for Conv2d, 3 for Conv1d, or 2.
+        dtype: Of what the layers are given, and of the result.
+        axes: As `edge_axes` gives it.
+        lengths: The number of centres in each cloud.
     """
+    if index.dim() == 3:
+        return _pool(EdgeValues(u, v, index, dtype), layers, None, axes)
+    edges = EdgeValues(u[None], None if v is None else v[None], index[None], dtype)
+    return _pool(edges, layers, lengths, axes).squeeze(0)
+
+
+def _pool(
+    edges: EdgeValues, layers: Sequence[nn.Module], packed: Tensor | None, axes: int
+) -> Tensor:
+    """`packed` is the lengths, if the one cloud of `edges` is really a packed batch."""
     body = len(layers)
     while body and is_rising(layers[body - 1]):
         body -= 1
@@ -136,10 +103,6 @@ def max_over_edges(
     return zero_padding(out, has_edges)
 
 
-def widest(channels: int, layers: Sequence[nn.Module]) -> int:
-    return max([channels, *(len(layer.weight) for layer in layers if isinstance(layer, _LINEAR))])
-
-
 def _project(edges: EdgeValues, weight: Tensor, bias: Tensor | None) -> EdgeValues:
     return edges.then(lambda values, _: linear(values, weight, bias), weight.shape[0])
 
@@ -149,7 +112,7 @@ def _call_norm(norm: nn.Module, edges: Tensor) -> Tensor:
     if isinstance(norm, nn.GroupNorm):
         return normalize(norm, edges.flatten(1, 2), None, None).view_as(edges)
     spare_axes = 2 * isinstance(norm, nn.BatchNorm2d) + 3 * isinstance(norm, nn.BatchNorm3d)
-    normal: Tensor = norm(edges.view(-1, edges.shape[-1], *[1] * spare_axes))
+    normal: Tensor = norm(edges.reshape(-1, edges.shape[-1], *[1] * spare_axes))
     return normal.view_as(edges)
 
 
@@ -172,7 +135,7 @@ def _through(
         if edges.v is None:
             return replace(edges, u=affine.apply(edges.u))
         return replace(edges, u=edges.u * affine.scale, v=affine.apply(edges.v))
-    if is_plain(layer, _ELEMENTWISE):
+    if is_plain(layer, ELEMENTWISE):
         return edges.then(lambda values, _: layer(values))
     # A step runs again in the backward pass, when the module may hold other parameters.
     if isinstance(layer, nn.PReLU) and is_plain(layer, [nn.PReLU]):
@@ -197,7 +160,7 @@ def _call(
         out: Tensor = layer(rows[valid[..., 0]][(..., *[None] * (axes - 2))]).flatten(1)
         spread: Tensor = out.new_zeros((*rows.shape[:2], out.shape[-1]))
         return spread.index_put((valid[..., 0],), out).view(*index.shape, out.shape[-1])
-    if not _is_local(layer):
+    if not is_local(layer):
         if packed is not None:
             raise ValueError(f"{type(layer).__name__} may mix edges, so it needs a padded batch")
         torch._assert_async(
@@ -207,10 +170,3 @@ def _call(
     if result.shape[:-1] != (edges if axes == 4 else rows).shape[:-1]:
         raise ValueError(f"each module must give a value for every edge, but {layer} does not")
     return result if axes == 4 else result.unflatten(1, index.shape[1:])
-
-
-def _is_local(layer: nn.Module) -> bool:
-    """Whether each edge's result depends on that edge alone."""
-    if isinstance(layer, nn.Conv1d | nn.Conv2d):
-        return all(size == 1 for size in layer.kernel_size)
-    return isinstance(layer, (*_ELEMENTWISE, *_DROPOUTS, nn.PReLU))

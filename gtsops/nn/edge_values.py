@@ -20,6 +20,12 @@ _CPU_TILE_VALUES = 1 << 20
 _GPU_TILE_VALUES = 1 << 25
 
 
+def own_slots(index: Tensor) -> Tensor:
+    """The index into edges that are stored a row for each slot of `index`."""
+    slots = torch.arange(index.shape[-2] * index.shape[-1], device=index.device)
+    return torch.where(index >= 0, slots.view(index.shape[-2:]), -1)
+
+
 @dataclass(frozen=True)
 class EdgeValues:
     """`steps` applied to `u[index] + v`, where `u` is `(B, N, C)` and `index` is `(B, M, k)`."""
@@ -35,17 +41,15 @@ class EdgeValues:
 
     @staticmethod
     def stored(edges: Tensor, index: Tensor) -> "EdgeValues":
-        slots = torch.arange(index.shape[1] * index.shape[2], device=index.device)
-        own = torch.where(index >= 0, slots.view(index.shape[1:]), -1)
-        return EdgeValues(edges.flatten(1, 2), None, own, edges.dtype)
+        return EdgeValues(edges.flatten(1, 2), None, own_slots(index), edges.dtype)
 
     def then(self, step: Step, channels: int = 0) -> "EdgeValues":
         if self.keeps:
-            return self.kept(step(self.whole(), slice(None)))
+            return self._kept(step(self.whole(), slice(None)))
         return replace(self, steps=(*self.steps, step), widest=max(self.widest, channels))
 
-    def kept(self, edges: Tensor) -> "EdgeValues":
-        index = self.index if self.is_kept else EdgeValues.stored(edges, self.index).index
+    def _kept(self, edges: Tensor) -> "EdgeValues":
+        index = self.index if self.is_kept else own_slots(self.index)
         return EdgeValues(edges.flatten(1, 2), None, index, self.dtype, keeps=True, is_kept=True)
 
     def whole(self) -> Tensor:
@@ -58,8 +62,8 @@ class EdgeValues:
             return edge_extremes(self.u, self.v, self.index, signs, with_moments)
 
         def of_tile(u: Tensor, v: Tensor | None, index: Tensor, clouds: slice) -> Extremes:
-            tile = EdgeValues.stored(self._values(u, v, index, clouds), index)
-            return edge_extremes(tile.u, None, tile.index, signs, with_moments)
+            rows = self._values(u, v, index, clouds).flatten(1, 2)
+            return edge_extremes(rows, None, own_slots(index), signs, with_moments)
 
         def recomputed(*tile: Tensor | slice | None) -> Extremes:
             result: Extremes = checkpoint(

@@ -1,8 +1,6 @@
 """Runs torch's norm modules on channels-last clouds, leaving padding out of the statistics."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 import torch
@@ -41,14 +39,14 @@ def normalize(
 ) -> Tensor:
     """Normalises `(..., N, C)`. `real` masks the rows that count; the others give 0."""
     if isinstance(norm, nn.GroupNorm):
-        if lengths is None and real is None:
-            return _group_norm(norm, features)
-        return _ragged_group_norm(norm, features, lengths, real)
+        if lengths is not None and features.dim() == 2:
+            return _packed_group_norm(norm, features, lengths, real)
+        return _group_norm(norm, features) if real is None else _masked_norm(norm, features, real)
     frozen = not norm.training and getattr(norm, "track_running_stats", True)
     if real is None or isinstance(norm, nn.Identity) or frozen:
         return zero_padding(norm(features.flatten(0, -2)).view_as(features), real)
     if isinstance(norm, BATCH_NORMS):
-        return _masked_batch_norm(norm, features, real)
+        return _masked_norm(norm, features, real)
     # Picking the rows out waits for the device.
     rows = real.squeeze(-1)
     return torch.zeros_like(features).index_put((rows,), norm(features[rows]).to(features.dtype))
@@ -56,7 +54,7 @@ def normalize(
 
 def _group_norm(norm: nn.GroupNorm, features: Tensor) -> Tensor:
     if features.numel() == 0:  # torch's kernel would give the weight a NaN gradient.
-        return _scale_and_shift(norm, features, None).to(features.dtype)
+        return _scale_and_shift(norm, features).to(features.dtype)
     # As a channels-last image, which torch's CPU kernel takes without a copy.
     clouds = features if features.dim() == 3 else features[None]
     image = clouds[:, None].permute(0, 3, 1, 2)
@@ -64,49 +62,44 @@ def _group_norm(norm: nn.GroupNorm, features: Tensor) -> Tensor:
     return normal.permute(0, 2, 3, 1).reshape(features.shape)
 
 
-def _ragged_group_norm(
-    norm: nn.GroupNorm, features: Tensor, lengths: Tensor | None, real: Tensor | None
+def _masked_norm(norm: nn.Module, features: Tensor, real: Tensor) -> Tensor:
+    """A batch or group norm, of a padded batch or of one cloud."""
+    values, counted = zero_padding(widen(features), real), real
+    if features.dim() == 2:
+        values, counted = values[None], counted[None]
+    size = counted.sum(1).to(values.dtype)
+    mean = values.sum(1) / size.clamp(min=1)
+    variance = zero_padding(values - mean[:, None], counted).square().sum(1) / size.clamp(min=1)
+    normal = Affine.of(norm, Moments(size, mean, variance)).apply(values).view_as(features)
+    return zero_padding(normal, real).to(features.dtype)
+
+
+def _packed_group_norm(
+    norm: nn.GroupNorm, features: Tensor, lengths: Tensor, real: Tensor | None
 ) -> Tensor:
-    values = zero_padding(widen(features), real).unflatten(-1, (norm.num_groups, -1))
-    cloud_sum: Callable[[Tensor], Tensor]
-    if lengths is None or features.dim() == 3:
-        cloud_sum = partial(torch.sum, dim=-2, keepdim=True)
-    else:
-        cloud_sum = _packed_sum(move_lengths(lengths, features.device), features.shape[0])
-    counted = features.new_ones((features.shape[0], 1), dtype=torch.bool) if real is None else real
-    sizes = cloud_sum(counted.to(values.dtype)).clamp(min=1)
-
-    def cloud_mean(terms: Tensor) -> Tensor:
-        return (cloud_sum(zero_padding(terms.mean(-1), real)) / sizes)[..., None]
-
-    centred = values - cloud_mean(values)
-    normal = centred * torch.rsqrt(cloud_mean(centred.square()) + norm.eps)
-    return _scale_and_shift(norm, normal.flatten(-2), real).to(features.dtype)
-
-
-def _packed_sum(lengths: Tensor, rows: int) -> Callable[[Tensor], Tensor]:
-    """A function that gives each row of `(N, C)` the sum over its cloud."""
-    numbers = torch.arange(rows, device=lengths.device)
+    """Sums by cloud are slow, so unlike `Moments` it takes them of groups and not of channels."""
+    lengths = move_lengths(lengths, features.device)
+    numbers = torch.arange(features.shape[0], device=lengths.device)
     cloud = torch.searchsorted(lengths.cumsum(0), numbers, right=True)
 
     def cloud_sum(terms: Tensor) -> Tensor:
         # index_add sums in sequence, which float32 is too coarse for on large clouds.
         sums = terms.new_zeros((lengths.shape[0], terms.shape[1]), dtype=torch.float64)
-        return sums.index_add(0, cloud, terms.double()).to(terms.dtype).index_select(0, cloud)
+        return sums.index_add(0, cloud, terms.double())
 
-    return cloud_sum
+    sizes = (lengths[:, None] if real is None else cloud_sum(real)).clamp(min=1)
+
+    def cloud_mean(terms: Tensor) -> Tensor:
+        means = cloud_sum(zero_padding(terms.mean(-1), real)) / sizes
+        return means.to(terms.dtype).index_select(0, cloud)[..., None]
+
+    values = zero_padding(widen(features), real).unflatten(-1, (norm.num_groups, -1))
+    centred = values - cloud_mean(values)
+    normal = centred * torch.rsqrt(cloud_mean(centred.square()) + norm.eps)
+    return zero_padding(_scale_and_shift(norm, normal.flatten(-2)), real).to(features.dtype)
 
 
-def _masked_batch_norm(norm: nn.Module, features: Tensor, real: Tensor) -> Tensor:
-    values, counted = zero_padding(widen(features), real).flatten(0, -2), real.flatten(0, -2)
-    size = counted.sum(0, keepdim=True).to(values.dtype)
-    mean = values.sum(0, keepdim=True) / size.clamp(min=1)
-    variance = zero_padding(values - mean, counted).square().sum(0) / size.clamp(min=1)
-    normal = Affine.of(norm, Moments(size, mean, variance)).apply(values[None]).view_as(features)
-    return zero_padding(normal, real).to(features.dtype)
-
-
-def _scale_and_shift(norm: nn.GroupNorm, normal: Tensor, real: Tensor | None) -> Tensor:
-    return zero_padding(
-        torch.addcmul(norm.bias, normal, norm.weight) if norm.affine else normal, real
-    )
+def _scale_and_shift(norm: nn.GroupNorm, normal: Tensor) -> Tensor:
+    if not norm.affine:
+        return normal
+    return normal * norm.weight if norm.bias is None else norm.bias.addcmul(normal, norm.weight)

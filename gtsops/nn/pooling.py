@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gtsops._arguments import can_look_at
+from gtsops._arguments import can_look_at, result_type, widen
 from gtsops.nn.affine import BATCH_NORMS
-from gtsops.nn.edge_conv import edge_max
-from gtsops.nn.edge_mlp import flatten_layers, is_linear, is_plain, is_rising
+from gtsops.nn.edge_mlp import max_over_edges
+from gtsops.nn.kinds import edge_axes, flatten_layers, has_hooks, is_linear, is_plain, is_rising
 from gtsops.nn.wide_max import first_maxima, wide_max
 
 _POINTS_A_RUN = 16
@@ -22,20 +22,19 @@ def global_max(features: Tensor, layers: Iterable[nn.Module]) -> Tensor:
     each run's extreme.
     """
     layers = flatten_layers(layers)
-    if layers and isinstance(project := layers[0], nn.Linear) and is_linear(project):
+    if layers and isinstance(project := layers[0], nn.Linear):
         if _suits_wide_max(features, project, layers[1:]):
             pooled: Tensor = nn.Sequential(*layers[2:])(wide_max(features, project, layers[1]))
             return pooled
         features = layers.pop(0)(features)
-    clouds, size, channels = features.shape
-    runs = (size + _POINTS_A_RUN - 1) // _POINTS_A_RUN
-    rows = torch.arange(runs * _POINTS_A_RUN, device=features.device).view(runs, _POINTS_A_RUN)
+    clouds, size, _ = features.shape
+    # A module with hooks is called on whole runs, which must then have no padding.
+    run = size if any(map(has_hooks, layers)) else _POINTS_A_RUN
+    runs = (size + run - 1) // run
+    rows = torch.arange(runs * run, device=features.device).view(runs, run)
     index = rows.where(rows < size, -1).expand(clouds, -1, -1)
-    return (
-        edge_max(features, features.new_zeros(()).expand(clouds, runs, channels), index, layers)
-        .max(1)
-        .values
-    )
+    dtype, axes = result_type(features), edge_axes(layers)
+    return max_over_edges(widen(features), None, index, layers, dtype, axes).max(1).values
 
 
 def _suits_wide_max(features: Tensor, project: nn.Linear, rest: list[nn.Module]) -> bool:
@@ -45,6 +44,7 @@ def _suits_wide_max(features: Tensor, project: nn.Linear, rest: list[nn.Module])
         and features.dtype in (torch.float32, torch.float64)
         and not torch.is_autocast_enabled("cpu")
         and features.numel() > 0
+        and is_linear(project)
         and project.out_features > project.in_features
         and len(rest) > 0
         and is_plain(rest[0], BATCH_NORMS)

@@ -197,3 +197,10 @@ def test_knn_gather_keeps_labels_exact(device, dtype):
     expected = labels.flatten()[[2, 0, 3, 3]]
     expected[3] = 0
     assert_equal(knn_gather(labels, idx, lengths), expected.view(2, 1, 2, 1))
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_knn_points_under_vmap(device):
+    first, second = device(torch.rand(2, 1, 7, 3)), device(torch.rand(2, 1, 9, 3))
+    mapped = torch.vmap(lambda p1, p2: knn_points(p1, p2, K=2).dists)(first, second)
+    assert_equal(mapped[:, 0], knn_points(first[:, 0], second[:, 0], K=2).dists)

@@ -29,6 +29,15 @@ def as_for_large_inputs(monkeypatch):
     monkeypatch.setattr("gtsops.nn.edge_conv._MOST_VALUES_UNFUSED", 0)
 
 
+@pytest.fixture(params=["tiled", "kept", "unfused"])
+def each_route(request, as_for_large_inputs, monkeypatch):
+    """The most that is stored; layers that do not suit a route take the one before."""
+    if request.param != "tiled":
+        monkeypatch.setattr(edge_mlp, "_MOST_VALUES_KEPT", 1 << 30)
+    if request.param == "unfused":
+        monkeypatch.setattr("gtsops.nn.edge_conv._MOST_VALUES_UNFUSED", 1 << 30)
+
+
 def conv(before, after, bias=False):
     return nn.Conv2d(before, after, 1, bias=bias)
 
@@ -52,6 +61,7 @@ BLOCKS = {
     "norm last": lambda: [conv(6, 5), nn.Tanh(), nn.BatchNorm2d(5)],
     "two layers": lambda: [*normed(6, 7), *normed(7, 16)],
     "three layers": lambda: [nn.Sequential(*normed(6, 7), *normed(7, 4)), *normed(4, 5)],
+    "in place": lambda: [conv(6, 7), nn.ELU(inplace=True), conv(7, 5), nn.ReLU(inplace=True)],
     "two group norms": lambda: [*EdgeConv(3, [8, 16], norm="group").children()],
 }
 each_block = pytest.mark.parametrize("name", BLOCKS)
@@ -204,8 +214,9 @@ def test_a_large_offset_does_not_cancel(device):
 
 
 @each_mode
-def test_nan_features_spread_as_in_the_plain_layer(device, training):
-    block = make_block("dgcnn").train(training)
+@pytest.mark.parametrize("name", ["dgcnn", "two layers"])
+def test_nan_features_spread_as_in_the_plain_layer(device, name, training, each_route):
+    block = make_block(name).train(training)
     features, index = torch.randn(1, 20, 3).double(), torch.randint(20, (1, 20, 4))
     features[0, 7, 1] = torch.nan
     out = edge_conv(device(features), device(index), device(copy.deepcopy(block)))
@@ -276,7 +287,7 @@ def pruned(module):
     ],
     ids=["hooks", "parametrised", "norm first", "instance norm", "softmax", "dropout"],
 )
-def test_any_other_module_is_called_as_its_network_would(device, make):
+def test_any_other_module_is_called_as_its_network_would(device, make, each_route):
     block = device(nn.Sequential(*make()).double())
     features = device(torch.randn(2, 20, 3).double()).requires_grad_()
     index = device(torch.rand(2, 20, 20).argsort()[..., :4])
@@ -288,6 +299,33 @@ def test_any_other_module_is_called_as_its_network_would(device, make):
             (out, torch.autograd.grad(out, [features, *block.parameters()], cotangent(out)))
         )
     assert_all_close(*results)
+
+
+def test_a_parametrisation_runs_once_a_call(each_route):
+    """Spectral norm takes a step of its iteration each time that the weight is read."""
+    convs = [parametrizations.spectral_norm(conv(*widths)) for widths in ((6, 9), (9, 9), (9, 5))]
+    block = nn.Sequential(convs[0], nn.ReLU(), convs[1], nn.ReLU(), convs[2]).double()
+    for tensor in block.parameters():
+        tensor.detach().normal_()
+    layer = EdgeConv.from_sequential(copy.deepcopy(block))
+    features, index = torch.randn(2, 9, 3).double().requires_grad_(), torch.randint(9, (2, 9, 4))
+    assert_all_close(
+        results_of(layer, layer(features, index), features),
+        results_of(block, dgcnn(block, features, index), features),
+    )
+
+
+def test_a_lazy_layer_makes_its_weight(each_route):
+    block = nn.Sequential(conv(6, 5), nn.ReLU(), nn.LazyConv2d(4, 1))
+    features, index = torch.randn(2, 9, 3), torch.randint(9, (2, 9, 4))
+    assert_close(edge_conv(features, index, block), dgcnn(block, features, index))
+
+
+def test_a_hook_before_the_backward_pass_is_run(each_route):
+    block = nn.Sequential(*normed(6, 5))
+    block[1].register_full_backward_pre_hook(lambda _, grads: (grads[0] * 0,))
+    edge_conv(torch.randn(2, 9, 3), torch.randint(9, (2, 9, 4)), block).sum().backward()
+    assert not block[0].weight.grad.any()
 
 
 def test_a_module_that_may_mix_edges_refuses_padding():
@@ -314,7 +352,7 @@ def on_rows(block, features, index):
 
 
 @pytest.mark.parametrize("norm", [lambda: nn.GroupNorm(2, 8), lambda: nn.LayerNorm(8)])
-def test_a_network_of_rows_with_other_parameters_swapped_in(norm):
+def test_a_network_of_rows_with_other_parameters_swapped_in(norm, each_route):
     block = nn.Sequential(nn.Linear(6, 8), norm(), nn.PReLU(), nn.Linear(8, 4)).double()
     layer = EdgeConv.from_sequential(copy.deepcopy(block))
     for parameter in block.parameters():
@@ -329,7 +367,7 @@ def test_a_network_of_rows_with_other_parameters_swapped_in(norm):
 
 
 @each_mode
-def test_a_hooked_norm_sees_the_valid_edges(device, training):
+def test_a_hooked_norm_sees_the_valid_edges(device, training, each_route):
     block = make_block("dgcnn").train(training)
     block[1].register_forward_hook(lambda _, __, out: out + 1)
     assert_follows_the_definition(device, block, "padded")
@@ -344,7 +382,7 @@ def test_a_trace_keeps_the_mask_of_empty_rows():
     assert_equal(traced(features, index), layer(features, index))
 
 
-def test_blocks_that_cannot_be_followed_are_refused():
+def test_blocks_that_cannot_be_followed_are_refused(each_route):
     class Doubled(nn.Sequential):
         def forward(self, edges):
             return 2 * super().forward(edges)

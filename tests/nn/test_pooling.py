@@ -28,6 +28,17 @@ def test_global_max_equals_the_plain_layers(device, width, training, size):
     torch.testing.assert_close(*results, check_device=False)
 
 
+@pytest.mark.parametrize("hooked", [0, 1, 2], ids=["linear", "norm", "activation"])
+def test_a_hook_leaves_a_group_norm_over_whole_clouds(device, hooked):
+    project, norm, activation = layers = nn.Sequential(
+        nn.Linear(5, 8), nn.GroupNorm(2, 8), nn.ELU()
+    )
+    features = torch.randn(3, 37, 5)
+    expected = activation(norm(project(features).mT)).amax(-1)
+    layers[hooked].register_forward_hook(lambda *_: None)
+    torch.testing.assert_close(global_max(device(features), device(layers)).cpu(), expected)
+
+
 def test_max_and_mean(device):
     features = device(torch.randn(2, 9, 4).double()).requires_grad_()
     torch.testing.assert_close(

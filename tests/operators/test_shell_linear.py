@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from clouds import each_precision, spoiled, uniform
 from compare import apply, assert_close, assert_matches_twin
+from torch.autograd import forward_ad
 
 from gtsops import reference, shell_linear
 
@@ -137,3 +138,40 @@ def test_sorting_the_rows_by_shell_changes_nothing(monkeypatch, bias_shape, boun
         out = shell_linear(first, points, *rest, lengths=[200, 150], boundaries=boundaries)
         results.append((out, torch.autograd.grad(out.sin().sum(), leaves)))
     torch.testing.assert_close(*results)
+
+
+@pytest.fixture
+def always_sorted(monkeypatch):
+    monkeypatch.setattr("gtsops._shells._LEAST_WORK_SORTED", 0)
+
+
+@pytest.mark.parametrize("name", ["features", "weight", "bias"])
+def test_large_inputs_have_forward_derivatives(device, always_sorted, name):
+    arguments = apply(device, layer_arguments(uniform(9) * 0.6) | {"bias": torch.randn(3)})
+    tangent = torch.randn_like(arguments[name])
+    with forward_ad.dual_level():
+        arguments[name] = forward_ad.make_dual(arguments[name], tangent)
+        ours, twin = (
+            forward_ad.unpack_dual(operator(**arguments)).tangent
+            for operator in (shell_linear, reference.shell_linear)
+        )
+    assert_close(ours, twin)
+
+
+def test_large_inputs_work_under_vmap_and_grad(device, always_sorted):
+    features, points = device(torch.randn(2, 9, 4)), device(torch.rand(2, 9, 3) * 0.6)
+    weight = device(torch.randn(2, 3, 4)).requires_grad_()
+    gradient = torch.func.grad(lambda weight, *cloud: shell_linear(*cloud, weight).square().sum())
+    each = torch.vmap(gradient, (None, 0, 0))(weight, features, points)
+    shell_linear(features, points, weight).square().sum().backward()
+    assert_close(each.sum(0), weight.grad)
+
+
+def test_large_inputs_under_autocast(device, always_sorted):
+    test_autocast_narrows_the_product_but_not_the_points(device)
+
+
+def test_large_inputs_with_no_point_in_any_shell(device, always_sorted):
+    arguments = layer_arguments(torch.full((5, 3), math.nan)) | {"bias": torch.randn(3)}
+    results = assert_matches_twin(device, shell_linear, gradients=True, **arguments)
+    assert not any(result.any() for result in results.values())

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gtsops.compat._pointnet import gather_rows, pool_balls, propagate, sample_centres
+from gtsops.compat._pointnet import gather_rows, sample_centres
+from gtsops.compat._pointnet_layers import pool_balls, propagate
 from gtsops.compat._shapes import check_layout, check_rows
 from gtsops.compat.pointnet2.pointnet2_utils import GroupAll, QueryAndGroup
-from gtsops.nn.edge_mlp import flatten_layers
+from gtsops.nn.kinds import flatten_layers
 
 
 def build_shared_mlp(mlp_spec: Sequence[int], bn: bool = True) -> nn.Sequential:

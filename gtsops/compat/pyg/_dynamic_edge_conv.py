@@ -8,7 +8,7 @@ from torch import Tensor
 from torch import nn as torch_nn
 
 import gtsops
-from gtsops.compat._packed import packed_knn
+from gtsops.compat._packed_searches import packed_knn
 from gtsops.compat._shapes import check_layout
 from gtsops.compat.pyg._layers import fusable_layers, linear_views
 from gtsops.nn.edge_conv import edge_conv

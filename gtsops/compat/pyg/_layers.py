@@ -5,6 +5,8 @@ from typing import Any
 
 from torch import nn
 
+from gtsops.nn.kinds import has_hooks
+
 # Each treats rows alike and apart, or is a BatchNorm. Subclasses may not, so types must match.
 _TORCH_LAYERS = (
     nn.Linear,
@@ -27,6 +29,10 @@ class LinearView(nn.Linear):
     def __init__(self, source: nn.Module) -> None:
         super(nn.Linear, self).__init__()
         self.source = source
+
+    @property
+    def out_features(self) -> Any:  # type: ignore[override]
+        return self.source.out_channels
 
     @property
     def weight(self) -> Any:  # type: ignore[override]
@@ -55,7 +61,7 @@ def _flatten(module: Any, views: Sequence[LinearView]) -> list[nn.Module | None]
     """None stands for a part that cannot be fused."""
     kind, name = type(module), _pyg_name(module)
     # Fusing would skip hooks, and a lazy layer makes its weight in one.
-    if not issubclass(kind, nn.Module) or module._forward_pre_hooks or module._forward_hooks:
+    if not issubclass(kind, nn.Module) or has_hooks(module):
         return [None]
     if kind in _TORCH_LAYERS:
         return [module]
