@@ -110,6 +110,12 @@ def real_rows(lengths: Tensor | None, rows: Sequence[int], device: torch.device)
     return (torch.arange(rows[1], device=device) < lengths[:, None])[..., None]
 
 
+def with_zero_row(features: Tensor) -> Tensor:
+    """A first row for -1 to look up, as index + 1. torch 2.4 cannot pad rows of no channels."""
+    zeros = features.new_zeros((*features.shape[:-2], 1, features.shape[-1]))
+    return torch.cat((zeros, features), -2)
+
+
 def zero_padding(features: Tensor, real: Tensor | None) -> Tensor:
     # A product with the mask would let NaN through.
     return features if real is None else torch.where(real, features, 0)

@@ -78,7 +78,7 @@ def _counts_and_width(count: Any, packed: bool) -> tuple[Tensor | None, Any]:
     if _is_integer(count):
         return None, count
     counts = _per_cloud("count", count)
-    if not isinstance(count, Tensor | np.ndarray):
+    if not isinstance(count, (Tensor, np.ndarray)):
         return counts, sum(count) if packed else max([0, *count])
     if counts.dim() == 0:
         return None, counts.item()

@@ -70,7 +70,7 @@ def _is_ours(dimension: int, filtration: Filtration) -> bool:
 
 
 def _check_request(clouds: list[Tensor], dimension: int, filtration: Filtration) -> None:
-    if not isinstance(dimension, int | np.integer):
+    if not isinstance(dimension, (int, np.integer)):
         raise TypeError(f"dimension must be an integer; got {type(dimension).__name__}")
     check_not_negative("dimension", dimension)
     if filtration not in _WIDTH_EXPONENT:

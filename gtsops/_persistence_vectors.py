@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from gtsops._arguments import Lengths, check_not_negative, check_tensor, lengths_tensor, widen
@@ -110,11 +109,12 @@ def bsplines(positions: Tensor, size: int) -> Tensor:
     positions = positions * spans
     numbers = torch.arange(size, dtype=positions.dtype, device=positions.device)[:, None]
     basis = (positions.floor().clamp(max=spans - 1) == numbers[:spans]).to(positions.dtype)
+    zeros = torch.zeros_like(positions)  # torch 2.4 cannot pad a diagram with no bars.
     for degree in range(_DEGREE):
         own = numbers[: spans + degree]
         start, end = (own - degree).clamp(min=0), (own + 1).clamp(max=spans)
         rising = basis * ((positions - start) / (end - start))
-        basis = pad(rising, (0, 0, 1, 0)) + pad(basis - rising, (0, 0, 0, 1))
+        basis = torch.cat((zeros, rising), 1) + torch.cat((basis - rising, zeros), 1)
     return basis
 
 

@@ -48,7 +48,7 @@ def seed_tensor(seed: int | None, device: torch.device) -> Tensor:
     """The seed as a tensor, so that a compiled or captured graph draws afresh on each run."""
     if seed is None:
         return torch.randint(2**62, (), device=device)
-    if not isinstance(seed, int | torch.SymInt):
+    if not isinstance(seed, (int, torch.SymInt)):
         if not hasattr(seed, "__index__"):
             raise TypeError(f"seed must be an integer or None; got {seed!r}")
         seed = operator.index(seed)

@@ -127,7 +127,9 @@ def _check(
     check_tensor("points", points)
     check_points("points", widen(points))
     check_boundaries(boundaries)
-    tensors = {"features": features, "weight": weight} | ({} if bias is None else {"bias": bias})
+    tensors = {"features": features, "weight": weight}
+    if bias is not None:
+        tensors["bias"] = bias
     for name, tensor in tensors.items():
         check_tensor(name, tensor)
         check_same_device(name, tensor, points)

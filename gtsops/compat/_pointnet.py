@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import gtsops
+from gtsops._batches import with_zero_row
 from gtsops.compat._shapes import check_layout, check_rows
 
 # The originals add this to distances before inverting them, and trained weights have seen it.
@@ -46,7 +47,7 @@ def group_any(features: Tensor, index: Tensor) -> Tensor:
     if features.is_floating_point():
         return gtsops.group(features, index)
     # Grouping the rows' numbers, from 1, checks the index and turns -1 into a first row of zeros.
-    rows = F.pad(features.flatten(0, -2), (0, 0, 1, 0))
+    rows = with_zero_row(features.flatten(0, -2))
     numbers = torch.arange(1, rows.shape[0], dtype=torch.float64, device=rows.device)
     return rows[gtsops.group(numbers.view(*features.shape[:-1], 1), index)[..., 0].long()]
 

@@ -1,5 +1,7 @@
 """Set abstraction and feature propagation for the PointNet++ families, on channels-last input."""
 
+from __future__ import annotations  # torch 2.4 cannot compile those of an inner function.
+
 from collections.abc import Sequence
 
 import torch

@@ -128,13 +128,7 @@ def _through(
         if edges.is_kept and is_usual:
             return edges.then(lambda values, _: _call_norm(layer, values))
         moments = edges.extremes(None, True).moments if needs_moments(layer) else None
-        affine = Affine.of(layer, moments)
-        if edges.steps:
-            return edges.then(affine.apply)
-        # Still a sum of a neighbour's part and a centre's, so this is work for each point.
-        if edges.v is None:
-            return replace(edges, u=affine.apply(edges.u))
-        return replace(edges, u=edges.u * affine.scale, v=affine.apply(edges.v))
+        return edges.mapped(Affine.of(layer, moments))
     if is_plain(layer, ELEMENTWISE):
         return edges.then(lambda values, _: layer(values))
     # A step runs again in the backward pass, when the module may hold other parameters.

@@ -1,8 +1,10 @@
 """The values on a graph's edges, kept whole if they are few, or else as a recipe for any tile."""
 
+from __future__ import annotations  # torch 2.4 cannot compile those of an inner function.
+
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -11,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from gtsops._edge_extremes import Extremes, edge_extremes
 from gtsops._group import group
 from gtsops._moments import Moments
+from gtsops.nn.affine import Affine
 
 # From the `(B, M, k, C)` edges of some clouds, and which those are, to their next values.
 Step = Callable[[Tensor, slice], Tensor]
@@ -40,15 +43,24 @@ class EdgeValues:
     is_kept: bool = False  # Whether `u` is such a result, with a row for each slot of `index`.
 
     @staticmethod
-    def stored(edges: Tensor, index: Tensor) -> "EdgeValues":
+    def stored(edges: Tensor, index: Tensor) -> EdgeValues:
         return EdgeValues(edges.flatten(1, 2), None, own_slots(index), edges.dtype)
 
-    def then(self, step: Step, channels: int = 0) -> "EdgeValues":
+    def then(self, step: Step, channels: int = 0) -> EdgeValues:
         if self.keeps:
             return self._kept(step(self.whole(), slice(None)))
-        return replace(self, steps=(*self.steps, step), widest=max(self.widest, channels))
+        steps, widest = (*self.steps, step), max(self.widest, channels)
+        return EdgeValues(self.u, self.v, self.index, self.dtype, steps, widest)
 
-    def _kept(self, edges: Tensor) -> "EdgeValues":
+    def mapped(self, affine: Affine) -> EdgeValues:
+        if self.steps:
+            return self.then(affine.apply)
+        # Still a sum of a neighbour's part and a centre's, so this is work for each point.
+        u = affine.apply(self.u) if self.v is None else self.u * affine.scale
+        v = None if self.v is None else affine.apply(self.v)
+        return EdgeValues(u, v, self.index, self.dtype, keeps=self.keeps, is_kept=self.is_kept)
+
+    def _kept(self, edges: Tensor) -> EdgeValues:
         index = self.index if self.is_kept else own_slots(self.index)
         return EdgeValues(edges.flatten(1, 2), None, index, self.dtype, keeps=True, is_kept=True)
 

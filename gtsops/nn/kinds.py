@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 
-from gtsops.nn.linear import PointLinear
+from gtsops.nn.linear import LinearView, PointLinear
 
-_LINEAR = (nn.Linear, PointLinear, nn.Conv1d, nn.Conv2d)
+_LINEAR = (nn.Linear, PointLinear, LinearView, nn.Conv1d, nn.Conv2d)
 _RISING = (nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.Tanh, nn.Sigmoid, nn.SELU, nn.CELU, nn.Softsign)
 ELEMENTWISE = (
     *_RISING,
@@ -50,7 +50,7 @@ def is_plain(layer: nn.Module, kinds: Sequence[type[nn.Module]]) -> bool:
 
 
 def is_linear(layer: nn.Module) -> bool:
-    if isinstance(layer, nn.Conv1d | nn.Conv2d):
+    if isinstance(layer, (nn.Conv1d, nn.Conv2d)):
         pointwise = max(*layer.kernel_size, *layer.stride, layer.groups) == 1
         if not pointwise or (not isinstance(layer.padding, str) and any(layer.padding)):
             return False
@@ -65,7 +65,7 @@ def linear_parts(layer: nn.Module) -> tuple[Tensor, Tensor | None]:
 
 
 def is_rising(layer: nn.Module) -> bool:
-    if isinstance(layer, nn.LeakyReLU | nn.ELU):
+    if isinstance(layer, (nn.LeakyReLU, nn.ELU)):
         slope = layer.negative_slope if isinstance(layer, nn.LeakyReLU) else layer.alpha
         return slope >= 0 and is_plain(layer, ELEMENTWISE)
     return is_plain(layer, _RISING)
@@ -73,7 +73,7 @@ def is_rising(layer: nn.Module) -> bool:
 
 def is_local(layer: nn.Module) -> bool:
     """Whether each edge's result depends on that edge alone."""
-    if isinstance(layer, nn.Conv1d | nn.Conv2d):
+    if isinstance(layer, (nn.Conv1d, nn.Conv2d)):
         return all(size == 1 for size in layer.kernel_size)
     return isinstance(layer, (*ELEMENTWISE, *_DROPOUTS, nn.PReLU))
 
@@ -91,9 +91,9 @@ def edge_axes(layers: Sequence[nn.Module]) -> int:
     """Of the edge tensor that these modules were written for: 4 for Conv2d, 3 for Conv1d, or 2."""
     for layer in layers:
         for module in layer.modules():
-            if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.InstanceNorm2d):
+            if isinstance(module, (nn.Conv2d, nn.BatchNorm2d, nn.InstanceNorm2d)):
                 return 4
-            if isinstance(module, nn.Conv1d | nn.InstanceNorm1d):
+            if isinstance(module, (nn.Conv1d, nn.InstanceNorm1d)):
                 return 3
     kinds = {type(module) for layer in layers for module in layer.modules()}
     return 3 if nn.GroupNorm in kinds and not any(issubclass(k, nn.Linear) for k in kinds) else 2

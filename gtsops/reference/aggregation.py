@@ -3,10 +3,10 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from gtsops._arguments import Lengths, widen
+from gtsops._batches import with_zero_row
 from gtsops.reference.searches import knn
 
 
@@ -14,7 +14,7 @@ def group(
     features: Tensor, index: Tensor, *, lengths: Lengths = None, query_lengths: Lengths = None
 ) -> Tensor:
     rows = _real_slots(index, query_lengths).flatten(-2) + 1
-    table = F.pad(widen(features), (0, 0, 1, 0))  # Padding, -1, looks up the row of zeros.
+    table = with_zero_row(widen(features))
     grouped = table.gather(-2, rows[..., None].expand(*rows.shape, table.shape[-1]))
     return grouped.view(*index.shape, table.shape[-1]).to(features.dtype)
 

@@ -72,11 +72,13 @@ class PyTorch3D(nn.Module):
         return flatten(
             *pytorch3d.ball_query(centres, xyz, None, lengths, 4, 0.5),
             *pytorch3d.chamfer_distance(xyz, centres / 2, lengths, None, xyz, centres, lengths / 2),
+            pytorch3d.chamfer_distance(xyz, centres / 2, single_directional=True)[0],
         )
 
 
 @pytest.mark.only_on("cpu", "cuda")
 @pytest.mark.parametrize("network", [DGCNN, PointNet2, PointNet2PyTorch, PointOps, PyTorch3D])
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
 def test_no_graph_breaks(device, compiler, network):
     network = device(network().double())
     inputs = device(torch.rand(2, 20, 3).double()), device(torch.rand(2, 5, 20).double())

@@ -78,6 +78,7 @@ def pooled(x: torch.Tensor, batch: torch.Tensor):
     return gnn.radius(x, x[picks], 0.5, batch, batch[picks], batch_size=4)
 
 
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
 def test_scripted_and_compiled_whole(device, compiler):
     x, batch = ragged(device)
     for function in (torch.jit.script(pooled), compiler(pooled)):
@@ -199,8 +200,9 @@ def test_an_unknown_aggregation_is_refused():
         pyg.DynamicEdgeConv(nn.Identity(), 3, "softmax")
 
 
-def test_the_fused_layer_compiles_whole(device, compiler):
-    layer = device(pyg.DynamicEdgeConv(gnn.MLP([6, 8], plain_last=False), 3))
+@pytest.mark.parametrize("plain_last", [False, True])
+def test_the_fused_layer_compiles_whole(device, compiler, plain_last):
+    layer = device(pyg.DynamicEdgeConv(gnn.MLP([6, 8], plain_last=plain_last), 3))
     x, batch = ragged(device)
     torch.testing.assert_close(compiler(layer)(x, batch), layer(x, batch))
 

@@ -305,6 +305,7 @@ def everything(x: torch.Tensor, batch: torch.Tensor):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
 def test_scripted_and_compiled_whole(device, compiler):
     x, _, batch, _ = pair(device)
     x.requires_grad_()

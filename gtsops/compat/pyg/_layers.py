@@ -6,6 +6,7 @@ from typing import Any
 from torch import nn
 
 from gtsops.nn.kinds import has_hooks
+from gtsops.nn.linear import LinearView
 
 # Each treats rows alike and apart, or is a BatchNorm. Subclasses may not, so types must match.
 _TORCH_LAYERS = (
@@ -21,26 +22,6 @@ _TORCH_LAYERS = (
     nn.Sigmoid,
     nn.Tanh,
 )
-
-
-class LinearView(nn.Linear):
-    """PyG's `Linear` as torch's, which it is not. It has no parameters of its own."""
-
-    def __init__(self, source: nn.Module) -> None:
-        super(nn.Linear, self).__init__()
-        self.source = source
-
-    @property
-    def out_features(self) -> Any:  # type: ignore[override]
-        return self.source.out_channels
-
-    @property
-    def weight(self) -> Any:  # type: ignore[override]
-        return self.source.weight
-
-    @property
-    def bias(self) -> Any:  # type: ignore[override]
-        return self.source.bias
 
 
 def linear_views(network: object) -> list[LinearView]:
@@ -88,7 +69,8 @@ def _pyg_name(module: object) -> str | None:
 
 def _mlp_parts(mlp: Any) -> list[Any]:
     parts = []
-    for linear, norm in zip(mlp.lins, mlp.norms, strict=False):
+    for number, norm in enumerate(mlp.norms):
+        linear = mlp.lins[number]
         parts += [linear, mlp.act, norm] if mlp.act_first else [linear, norm, mlp.act]
     if mlp.plain_last:
         parts.append(mlp.lins[-1])

@@ -1,5 +1,7 @@
 """`pytorch3d.loss.chamfer_distance`."""
 
+from __future__ import annotations  # torch 2.4 cannot compile those of an inner function.
+
 import math
 from typing import Any, NamedTuple
 
@@ -57,15 +59,15 @@ def chamfer_distance(
             raise ValueError(f"weights must have shape (N,); got {tuple(weights.shape)}")
         torch._assert_async((weights >= 0).all(), "weights must not be negative")
 
-    sources = sides[:1] if single_directional else sides
+    ways = [sides] if single_directional else [sides, sides[::-1]]
     distances, cosines = [], []
-    for source, target in zip(sources, sides[::-1], strict=False):
+    for source, target in ways:
         nearest = knn_points(source.points, target.points, source.lengths, target.lengths, norm)
         distances.append(nearest.dists.squeeze(2))
         if source.normals is not None and target.normals is not None:
             cosines.append(_normal_terms(source, target, nearest.idx, abs_cosine))
     # A bad point shows in its own distance, but only if that is counted and has a point to reach.
-    for way, (source, target) in enumerate(zip(sources, sides[::-1], strict=False)):
+    for way, (source, target) in enumerate(ways):
         if single_directional:
             spoilt = bad_rows(target.points, target.lengths).any(1)
             distances[way] = distances[way].masked_fill(spoilt, math.nan)
@@ -81,7 +83,7 @@ def chamfer_distance(
         is_whole = all(side.lengths is None and side.points.numel() for side in sides)
         if is_whole and weights is None and point_reduction == batch_reduction == "mean":
             return sum((terms.mean() for terms in directions[1:]), directions[0].mean())
-        losses = _reduce_points(directions, sources, point_reduction)
+        losses = _reduce_points(directions, sides[: len(ways)], point_reduction)
         return _reduce_batch(losses, weights, batch_reduction)
 
     return reduce(distances), reduce(cosines) if cosines else None

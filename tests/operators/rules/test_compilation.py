@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch._inductor.config
 from batches import dynamic_shapes, each_form
 from compare import apply, assert_same, evaluate, named
 from samples import SAMPLES, each_sample, with_kernel
@@ -70,8 +71,9 @@ def test_inductor(device, compiler):
 
     # Probing the processor, and starting workers, would take longer than all the rest.
     options = {"cpp.vec_isa_ok": True, "compile_threads": 1}
-    compiled = compiler(run_all, backend="inductor", options=options)
-    for result, expected in zip(compiled(batches), run_all(batches), strict=True):
+    with torch._inductor.config.patch(options):
+        results = compiler(run_all, backend="inductor")(batches)
+    for result, expected in zip(results, run_all(batches), strict=True):
         assert_same(named(result), named(expected))
 
 
@@ -82,8 +84,8 @@ class Exportable(torch.nn.Module):
 
     def forward(self, tensors):
         if "num_points" in tensors:
-            tensors = tensors | {"num_points": tensors["num_points"].shape[0]}
-        return named(self.operator(**tensors, **self.options))
+            tensors = {**tensors, "num_points": tensors["num_points"].shape[0]}
+        return self.operator(**tensors, **self.options)
 
 
 @each_sample()
@@ -100,7 +102,7 @@ def test_one_exported_program_serves_every_size(device, sample, form):
         module, (tensors,), dynamic_shapes=(dynamic_shapes(tensors, form),)
     )
     tensors = inputs(SECOND)
-    assert_same(program.module()(tensors), module(tensors))
+    assert_same(named(program.module()(tensors)), named(module(tensors)))
 
 
 @each_sample(with_kernel)
