@@ -1,6 +1,7 @@
 """Stands the adapters in for the libraries themselves, for code that is not to be edited."""
 
-import importlib.util
+import contextlib
+import importlib
 import sys
 from types import ModuleType
 
@@ -64,9 +65,11 @@ def install(*libraries: str) -> None:
                 f"{name} is already imported; call gtsops.compat.install before anything imports it"
             )
     for name, adapter in aliases.items():
-        if adapter is torch_scatter and importlib.util.find_spec("torch_geometric"):
-            # On import, PyG takes any torch_scatter that it finds for the whole library.
-            importlib.import_module("torch_geometric")
+        if adapter is torch_scatter:
+            # On import, PyG takes any torch_scatter that it finds for the whole library. One that
+            # is absent, or too old for this torch, is no concern here.
+            with contextlib.suppress(ImportError, AttributeError):
+                importlib.import_module("torch_geometric")
         sys.modules[name] = adapter
         parent, _, child = name.rpartition(".")
         if parent in aliases and not hasattr(aliases[parent], child):

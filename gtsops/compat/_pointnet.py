@@ -64,6 +64,8 @@ def group_around(points: Tensor, centres: Tensor, features: Tensor | None, index
     check_rows("idx", index, centres)
     grouped = gtsops.group(points if features is None else torch.cat((points, features), -1), index)
     offsets = centres[..., None, :].where(index[..., None] >= 0, 0)
+    if torch.compiler.is_compiling():  # torch 2.4 cannot write to a slice if M depends on the data.
+        return (grouped - F.pad(offsets, (0, grouped.shape[-1] - offsets.shape[-1]))).to(grouped)
     # Subtracting a constant leaves the gradient alone, so autograd need not copy it.
     target = grouped if centres.requires_grad else grouped.detach()
     target[..., : points.shape[-1]] -= offsets

@@ -1,9 +1,9 @@
 import importlib
-import importlib.util
 import sys
 from types import ModuleType
 
 import pytest
+from availability import import_pyg
 from processes import run_python
 
 from gtsops import compat
@@ -71,8 +71,16 @@ def test_unknown_names_are_refused():
             compat.install(*names)
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("torch_geometric"), reason="needs PyG")
+def test_a_pyg_that_cannot_be_imported_is_no_obstacle(fresh_imports, monkeypatch, tmp_path):
+    (tmp_path / "torch_geometric.py").write_text("raise AttributeError('made for another torch')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "torch_geometric", raising=False)
+    compat.install("torch_scatter")
+    assert importlib.import_module("torch_scatter") is compat.torch_scatter
+
+
 def test_pyg_beside_the_aliases_and_another_definition_of_its_operators():
+    import_pyg()
     process = run_python("""
         import torch
         from gtsops import compat

@@ -7,6 +7,7 @@ import clouds
 import pytest
 import torch
 import torch.nn.functional as F
+from availability import import_pyg, needs_torchscript
 from compare import assert_equal
 from ports import assert_port_matches
 from torch import nn
@@ -14,7 +15,7 @@ from torch import nn
 from gtsops.compat import pyg, torch_cluster
 from gtsops.compat.pyg._layers import fusable_layers
 
-geometric = pytest.importorskip("torch_geometric", minversion="2.8")
+geometric = import_pyg()
 gnn = geometric.nn
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
 
@@ -78,11 +79,16 @@ def pooled(x: torch.Tensor, batch: torch.Tensor):
     return gnn.radius(x, x[picks], 0.5, batch, batch[picks], batch_size=4)
 
 
-@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
-def test_scripted_and_compiled_whole(device, compiler):
+@needs_torchscript
+def test_scripted(device):
     x, batch = ragged(device)
-    for function in (torch.jit.script(pooled), compiler(pooled)):
-        assert_equal(function(x, batch), pooled(x, batch))
+    assert_equal(torch.jit.script(pooled)(x, batch), pooled(x, batch))
+
+
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
+def test_compiled_whole(device, compiler):
+    x, batch = ragged(device)
+    assert_equal(compiler(pooled)(x, batch), pooled(x, batch))
 
 
 class DynamicGraphNetwork(nn.Module):

@@ -5,6 +5,7 @@ import math
 import clouds
 import pytest
 import torch
+from availability import needs_torchscript
 from compare import assert_equal
 
 import gtsops
@@ -305,9 +306,15 @@ def everything(x: torch.Tensor, batch: torch.Tensor):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
-@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
-def test_scripted_and_compiled_whole(device, compiler):
+@needs_torchscript
+def test_scripted(device):
     x, _, batch, _ = pair(device)
     x.requires_grad_()
-    for function in (torch.jit.script(everything), compiler(everything)):
-        assert_equal(function(x, batch), everything(x, batch))
+    assert_equal(torch.jit.script(everything)(x, batch), everything(x, batch))
+
+
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
+def test_compiled_whole(device, compiler):
+    x, _, batch, _ = pair(device)
+    x.requires_grad_()
+    assert_equal(compiler(everything)(x, batch), everything(x, batch))

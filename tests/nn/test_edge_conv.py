@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 import torch
+from availability import needs_torchscript
 from batches import collate, each_form
 from compare import apply, assert_close, assert_equal, cotangent
 from graphs import capture, forbid_waits
@@ -374,6 +375,7 @@ def test_a_hooked_norm_sees_the_valid_edges(device, training, each_route):
 
 
 @pytest.mark.filterwarnings("ignore")
+@needs_torchscript
 def test_a_trace_keeps_the_mask_of_empty_rows():
     layer = EdgeConv.from_sequential(make_block("dgcnn")).eval()
     features, index = torch.randn(1, 9, 3).double(), torch.randint(9, (1, 9, 4))

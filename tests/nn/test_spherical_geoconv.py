@@ -218,7 +218,11 @@ def test_compiles(device, norm, form, compiler):
 @pytest.mark.parametrize("form", ["padded", "packed", "full"])
 def test_exports(device, form):
     layer = device(make_layer("group")).eval()
-    first, second = (apply(device, make_batch(form, sizes)[1]) for sizes in ([9] * 2, [20] * 4))
+    # torch 2.4 takes the arguments in the order of the signature.
+    first, second = (
+        {name: device(batch[name]) for name in ("features", "points", "lengths") if name in batch}
+        for _, batch in (make_batch(form, [9] * 2), make_batch(form, [20] * 4))
+    )
     shapes = dynamic_shapes(first, form)
     program = torch.export.export(layer, (), first, dynamic_shapes=shapes)
     assert_close(program.module()(**second), layer(**second))
