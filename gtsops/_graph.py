@@ -49,6 +49,7 @@ def lengths_from_batch(batch: Tensor, num_clouds: int | None = None) -> Tensor:
         raise ValueError(f"batch must have shape (N,); got {tuple(batch.shape)}")
     check_not_negative("num_clouds", num_clouds or 0)
     # The counts of the runs are those of the clouds, but for empty ones.
+    sizes: Tensor
     clouds, sizes = batch.unique_consecutive(return_counts=True)
     numbers = clouds.tolist()
     if numbers == list(range(len(numbers) if num_clouds is None else num_clouds)):
