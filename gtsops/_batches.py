@@ -95,6 +95,11 @@ def checked_lengths(lengths: Tensor, rows: Sequence[int], device: torch.device) 
     return lengths
 
 
+def listed_lengths(lengths: Tensor, rows: Sequence[int]) -> list[int]:
+    """Checked, for code on the host. It waits for the device."""
+    return checked_lengths(lengths.cpu(), rows, torch.device("cpu")).tolist()
+
+
 def real_rows(lengths: Tensor | None, rows: Sequence[int], device: torch.device) -> Tensor | None:
     """A (B, N, 1) mask of the rows that are not padding, or None if there can be no padding."""
     if lengths is None:
@@ -103,6 +108,12 @@ def real_rows(lengths: Tensor | None, rows: Sequence[int], device: torch.device)
     if len(rows) == 1:
         return None
     return (torch.arange(rows[1], device=device) < lengths[:, None])[..., None]
+
+
+def with_zero_row(features: Tensor) -> Tensor:
+    """A first row for -1 to look up, as index + 1. torch 2.4 cannot pad rows of no channels."""
+    zeros = features.new_zeros((*features.shape[:-2], 1, features.shape[-1]))
+    return torch.cat((zeros, features), -2)
 
 
 def zero_padding(features: Tensor, real: Tensor | None) -> Tensor:

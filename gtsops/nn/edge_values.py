@@ -1,8 +1,10 @@
 """The values on a graph's edges, kept whole if they are few, or else as a recipe for any tile."""
 
+from __future__ import annotations  # torch 2.4 cannot compile those of an inner function.
+
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -11,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from gtsops._edge_extremes import Extremes, edge_extremes
 from gtsops._group import group
 from gtsops._moments import Moments
+from gtsops.nn.affine import Affine
 
 # From the `(B, M, k, C)` edges of some clouds, and which those are, to their next values.
 Step = Callable[[Tensor, slice], Tensor]
@@ -18,6 +21,12 @@ Step = Callable[[Tensor, slice], Tensor]
 # A CPU wants a tile in its cache, and a GPU wants few launches.
 _CPU_TILE_VALUES = 1 << 20
 _GPU_TILE_VALUES = 1 << 25
+
+
+def own_slots(index: Tensor) -> Tensor:
+    """The index into edges that are stored a row for each slot of `index`."""
+    slots = torch.arange(index.shape[-2] * index.shape[-1], device=index.device)
+    return torch.where(index >= 0, slots.view(index.shape[-2:]), -1)
 
 
 @dataclass(frozen=True)
@@ -34,18 +43,25 @@ class EdgeValues:
     is_kept: bool = False  # Whether `u` is such a result, with a row for each slot of `index`.
 
     @staticmethod
-    def stored(edges: Tensor, index: Tensor) -> "EdgeValues":
-        slots = torch.arange(index.shape[1] * index.shape[2], device=index.device)
-        own = torch.where(index >= 0, slots.view(index.shape[1:]), -1)
-        return EdgeValues(edges.flatten(1, 2), None, own, edges.dtype)
+    def stored(edges: Tensor, index: Tensor) -> EdgeValues:
+        return EdgeValues(edges.flatten(1, 2), None, own_slots(index), edges.dtype)
 
-    def then(self, step: Step, channels: int = 0) -> "EdgeValues":
+    def then(self, step: Step, channels: int = 0) -> EdgeValues:
         if self.keeps:
-            return self.kept(step(self.whole(), slice(None)))
-        return replace(self, steps=(*self.steps, step), widest=max(self.widest, channels))
+            return self._kept(step(self.whole(), slice(None)))
+        steps, widest = (*self.steps, step), max(self.widest, channels)
+        return EdgeValues(self.u, self.v, self.index, self.dtype, steps, widest)
 
-    def kept(self, edges: Tensor) -> "EdgeValues":
-        index = self.index if self.is_kept else EdgeValues.stored(edges, self.index).index
+    def mapped(self, affine: Affine) -> EdgeValues:
+        if self.steps:
+            return self.then(affine.apply)
+        # Still a sum of a neighbour's part and a centre's, so this is work for each point.
+        u = affine.apply(self.u) if self.v is None else self.u * affine.scale
+        v = None if self.v is None else affine.apply(self.v)
+        return EdgeValues(u, v, self.index, self.dtype, keeps=self.keeps, is_kept=self.is_kept)
+
+    def _kept(self, edges: Tensor) -> EdgeValues:
+        index = self.index if self.is_kept else own_slots(self.index)
         return EdgeValues(edges.flatten(1, 2), None, index, self.dtype, keeps=True, is_kept=True)
 
     def whole(self) -> Tensor:
@@ -58,8 +74,8 @@ class EdgeValues:
             return edge_extremes(self.u, self.v, self.index, signs, with_moments)
 
         def of_tile(u: Tensor, v: Tensor | None, index: Tensor, clouds: slice) -> Extremes:
-            tile = EdgeValues.stored(self._values(u, v, index, clouds), index)
-            return edge_extremes(tile.u, None, tile.index, signs, with_moments)
+            rows = self._values(u, v, index, clouds).flatten(1, 2)
+            return edge_extremes(rows, None, own_slots(index), signs, with_moments)
 
         def recomputed(*tile: Tensor | slice | None) -> Extremes:
             result: Extremes = checkpoint(
