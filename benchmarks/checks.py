@@ -22,7 +22,8 @@ class Mismatch(Exception):
 
 
 def require(condition: Tensor | bool, problem: str) -> None:
-    if not torch.as_tensor(condition).all():
+    # torch 2.4 cannot make a tensor of a NumPy boolean.
+    if not (condition.all() if isinstance(condition, Tensor) else condition):
         raise Mismatch(problem)
 
 

@@ -27,9 +27,17 @@ def count_clouds(rows: Sequence[int], lengths: Tensor | None) -> int:
     return 1 if lengths is None else lengths.shape[0]
 
 
+def check_size(rows: Sequence[int]) -> None:
+    # A guard on a symbol, which to Dynamo is an int, would narrow what an exported graph accepts.
+    known = isinstance(rows[-1], int) and not torch.compiler.is_dynamo_compiling()
+    if known and rows[-1] > MOST_POINTS:
+        raise ValueError(f"a cloud or packed batch may have {MOST_POINTS} points; got {rows[-1]}")
+
+
 def check_lengths(
     name: str, lengths: Tensor | None, rows: Sequence[int], device: torch.device
 ) -> None:
+    check_size(rows)  # Before any output is allocated, or any input copied.
     if lengths is None:
         return
     check_integers(name, lengths)
@@ -69,8 +77,7 @@ def move_lengths(lengths: Tensor, device: torch.device) -> Tensor:
 
 
 def batch_of(rows: Sequence[int], lengths: Tensor | None, device: torch.device) -> Batch:
-    if rows[-1] > MOST_POINTS:
-        raise ValueError(f"a cloud or packed batch may have {MOST_POINTS} points; got {rows[-1]}")
+    check_size(rows)
     packed = len(rows) == 1 and lengths is not None
     if lengths is not None:
         lengths = move_lengths(lengths, device)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gtsops import _backend
 from gtsops._arguments import Lengths, check_points, check_tensor, lengths_tensor, widen
-from gtsops._batches import listed_lengths
+from gtsops._batches import check_size, listed_lengths
 
 Result = TypeVar("Result")
 
@@ -22,6 +22,7 @@ def split_clouds(points: Tensor, lengths: Lengths, dims: int | None = None) -> l
     check_tensor("points", points)
     points = widen(points)
     check_points("points", points, dims)
+    check_size(points.shape[:-1])
     lengths = lengths_tensor(lengths)
     if lengths is None:
         return list(points.unbind()) if points.dim() == 3 else [points]

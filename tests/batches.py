@@ -1,5 +1,6 @@
 """Joins the arguments for single clouds into those for a batch."""
 
+import functools
 import itertools
 import math
 
@@ -59,9 +60,11 @@ def padding_of(output, lengths):
 
 def dynamic_shapes(tensors, form):
     """For torch.export: the number of clouds and their sizes may change."""
-    axes = range(1 if form == "packed" else 2)
+    axes = 1 if form == "packed" else 2
+    # Axes that are equal here stay equal.
+    dim = functools.cache(lambda size: torch.export.Dim(f"like{size}"))
     return {
-        name: dict.fromkeys(axes[: tensor.dim()], torch.export.Dim.DYNAMIC)
+        name: {axis: dim(size) if axis < axes else None for axis, size in enumerate(tensor.shape)}
         for name, tensor in tensors.items()
     }
 

@@ -34,7 +34,10 @@ def in_order(count: int, dims: int, generator: Generator) -> Array:
 
 def grid(count: int, dims: int, _: Generator) -> Array:
     side = math.ceil(count ** (1 / dims))
-    return np.column_stack(np.unravel_index(np.arange(count), [side] * dims)) * (2 / side) - 1
+    steps = np.linspace(-1, 1, side, endpoint=False)
+    return np.column_stack(
+        [steps[axis] for axis in np.unravel_index(np.arange(count), [side] * dims)]
+    )
 
 
 def flat(count: int, dims: int, generator: Generator) -> Array:

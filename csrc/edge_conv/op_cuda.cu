@@ -21,7 +21,7 @@ GTSOPS_KERNEL extremes_kernel(const EdgeExtremes<T> op, const int64_t chunks) {
 
 template <class T, int Width>
 GTSOPS_KERNEL neighbor_gradient_kernel(const EdgeGradient<T> op, const Teams teams,
-                              const IncomingEdges incoming) {
+                                       const IncomingEdges incoming) {
   const int64_t row = warp_item();
   if (row >= op.edges.clouds.rows) return;
   const int64_t cloud = row / op.edges.clouds.longest;

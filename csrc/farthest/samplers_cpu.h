@@ -75,8 +75,8 @@ class DenseSampler {
     int32_t leaf = 0;
     for (; leaf + kRun <= leaves; leaf += kRun) {
       Vec<T> run = distances_.lower(leaf, pick);
-    GTSOPS_UNROLL for (int i = 1; i < kRun; ++i)
-        run = greater(distances_.lower(leaf + i, pick), run);
+      GTSOPS_UNROLL for (int i = 1; i < kRun; ++i) run =
+          greater(distances_.lower(leaf + i, pick), run);
       offer(run, leaf);
     }
     for (; leaf < leaves; ++leaf) offer(distances_.lower(leaf, pick), leaf);

@@ -89,7 +89,7 @@ class Weighting {
     Terms<V> terms;
     terms.scale = scale_;
     // So far inside the ball, only its direction matters, which squares would lose to underflow.
-    if (__builtin_expect((largest(e) > V(0)) & (largest(e) < V(least_unscaled_)), false)) {
+    if (__builtin_expect(unsigned(largest(e) > V(0)) & (largest(e) < V(least_unscaled_)), false)) {
       terms.scale = greater(V(kLeastOffset) / largest(e), terms.scale);
     }
     const V sq = sq_length(ThreeDims{}, [&](int axis) { return e[axis] * terms.scale; });

@@ -63,9 +63,9 @@ GTSOPS_INLINE T two_dots(const T* a, const T* b, const T* c, const T* d, int64_t
 template <class T>
 void point_gradient(const GeoConvPointGradient<T>& op, int threads) {
   const Weighting<T> weighting(op);
-  const auto add_pair = [&](int64_t row, int64_t other, const T (&e)[3], T (&gradient)[3]) {
+  const auto add_pair = [&](int64_t row, int64_t other, const T(&e)[3], T(&gradient)[3]) {
     T products[3];
-  GTSOPS_UNROLL for (int a = 0; a < 3; ++a) {
+    GTSOPS_UNROLL for (int a = 0; a < 3; ++a) {
       products[a] = two_dots(op.grad_sum[row], op.features[other * kHalfAxes + half_axis(a, e[a])],
                              op.grad_sum[other], op.features[row * kHalfAxes + half_axis(a, -e[a])],
                              op.grad_sum.width);

@@ -44,7 +44,7 @@ class TileProducts {
     int counts[kHalfAxes] = {};
     for (int first = 0; first < tile.candidates; first += kLanes) {
       Mask used[kHalfAxes] = {};
-    GTSOPS_UNROLL for (int centre = 0; centre < kCentres; ++centre) {
+      GTSOPS_UNROLL for (int centre = 0; centre < kCentres; ++centre) {
         Vec<T> e[3];
         tile.offsets(centre, first, e);
         const Mask inside = weighting.in_range(e);
@@ -66,8 +66,7 @@ class TileProducts {
         counts[side] = int(numbers.compress(used[side], columns + counts[side]) - columns);
       }
     }
-    GTSOPS_UNROLL for (int side = 0; side < kHalfAxes; ++side)
-      sides[side].count = counts[side];
+    GTSOPS_UNROLL for (int side = 0; side < kHalfAxes; ++side) sides[side].count = counts[side];
     GTSOPS_UNROLL for (int centre = 0; centre < kCentres; ++centre) {
       totals_[centre] = tile.first ? sums[centre] : totals_[centre] + sums[centre];
     }
@@ -120,8 +119,7 @@ class TileProducts {
     if (!Careful) {
       // Every centre multiplies every row, so the first shows it.
       Raw all{};
-      GTSOPS_UNROLL for (int r = 0; r < kRegisters; ++r)
-        all += sums[0][r];
+      GTSOPS_UNROLL for (int r = 0; r < kRegisters; ++r) all += sums[0][r];
       if (!R::finite(all)) return false;
     }
     GTSOPS_UNROLL for (int centre = 0; centre < kCentres; ++centre) {

@@ -19,16 +19,15 @@ class Quadric {
     choose_tangents();
     GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
       c_[i] = Real(0);
-      GTSOPS_UNROLL for (int j = 0; j <= i; ++j)
-        lower(i, j) = Real(i == 0);
+      GTSOPS_UNROLL for (int j = 0; j <= i; ++j) lower(i, j) = Real(i == 0);
     }
     for (int64_t slot = 0; slot < patch.rows.slots(); ++slot) {
       const Member<Real> member = patch.member(slot);
       const Sample sample = sample_at(member.offset, select(member.other, Real(1), Real(0)));
       GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
         c_[i] = c_[i] + sample.term[i] * sample.height;
-        GTSOPS_UNROLL for (int j = 0; j <= i; ++j)
-          lower(i, j) = lower(i, j) + sample.term[i] * sample.term[j];
+        GTSOPS_UNROLL for (int j = 0; j <= i; ++j) lower(i, j) =
+            lower(i, j) + sample.term[i] * sample.term[j];
       }
     }
     const Real sq_noise = lower(0, 0) * patch.noise * patch.noise;
@@ -68,8 +67,8 @@ class Quadric {
       residual = residual - sample.term[i] * c_[i];
       for_height = for_height + sample.term[i] * adjoint_[i];
     }
-    GTSOPS_UNROLL for (int i = 1; i < kTerms; ++i)
-      for_term[i] = residual * adjoint_[i] - for_height * c_[i];
+    GTSOPS_UNROLL for (int i = 1; i < kTerms; ++i) for_term[i] =
+        residual * adjoint_[i] - for_height * c_[i];
     const Real u = sample.term[1], v = sample.term[2];
     const Vector3<Real> pull =
         tangents_[0] * (for_term[1] + for_term[3] * u * 2 + for_term[4] * v) +
@@ -109,8 +108,7 @@ class Quadric {
     GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
       GTSOPS_UNROLL for (int j = 0; j <= i; ++j) {
         Real rest = lower(i, j);
-        GTSOPS_UNROLL for (int m = 0; m < j; ++m)
-          rest = rest - lower(i, m) * lower(j, m);
+        GTSOPS_UNROLL for (int m = 0; m < j; ++m) rest = rest - lower(i, m) * lower(j, m);
         if (j == i) sound &= rest > least_pivot;
         lower(i, j) = j < i ? rest * lower(j, j) : Real(1) / root(select(sound, rest, Real(1)));
       }
@@ -120,16 +118,14 @@ class Quadric {
 
   GTSOPS_INLINE void solve_lower(Real (&x)[kTerms]) {
     GTSOPS_UNROLL for (int i = 0; i < kTerms; ++i) {
-      GTSOPS_UNROLL for (int j = 0; j < i; ++j)
-        x[i] = x[i] - lower(i, j) * x[j];
+      GTSOPS_UNROLL for (int j = 0; j < i; ++j) x[i] = x[i] - lower(i, j) * x[j];
       x[i] = x[i] * lower(i, i);
     }
   }
 
   GTSOPS_INLINE void solve_upper(Real (&x)[kTerms]) {
     GTSOPS_UNROLL for (int i = kTerms - 1; i >= 0; --i) {
-      GTSOPS_UNROLL for (int j = i + 1; j < kTerms; ++j)
-        x[i] = x[i] - lower(j, i) * x[j];
+      GTSOPS_UNROLL for (int j = i + 1; j < kTerms; ++j) x[i] = x[i] - lower(j, i) * x[j];
       x[i] = x[i] * lower(i, i);
     }
   }

@@ -10,7 +10,7 @@ template <class T>
 void group(const Group<T>& op, int threads) {
   const int64_t k = op.index.width, channels = op.out.width;
   for_each_query(op.features.batch, op.queries, k * channels, threads, [&] {
-  return [&, k, channels](const Span& span, int64_t query, bool real) {
+    return [&, k, channels](const Span& span, int64_t query, bool real) {
       const Span cloud = span;
       const int64_t* const listed = op.index[query];
       const T* const features = op.features.points.data;
@@ -20,7 +20,7 @@ void group(const Group<T>& op, int threads) {
         T* out = first;
         for (int64_t slot = 0; slot < k; ++slot, out += channels) {
           const int64_t row = real ? listed_row(cloud, listed[slot], query) : -1;
-  GTSOPS_UNROLL for (int r = 0; r < block.kRegisters; ++r) {
+          GTSOPS_UNROLL for (int r = 0; r < block.kRegisters; ++r) {
             block.store(out, r, row < 0 ? Raw{} : block.load(features + row * channels, r));
           }
         }

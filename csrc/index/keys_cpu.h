@@ -104,8 +104,7 @@ GTSOPS_INLINE void sort_keys(K* keys) {
 template <int Size, class K>
 GTSOPS_INLINE void sort_bitonic(K* keys) {
   if constexpr (Size > 1) {
-    GTSOPS_UNROLL for (int i = 0; i < Size / 2; ++i)
-      order(keys[i], keys[i + Size / 2]);
+    GTSOPS_UNROLL for (int i = 0; i < Size / 2; ++i) order(keys[i], keys[i + Size / 2]);
     sort_bitonic<Size / 2>(keys);
     sort_bitonic<Size / 2>(keys + Size / 2);
   }
@@ -120,8 +119,7 @@ GTSOPS_INLINE void keep_lowest(K* list, K* carried) {
     order(kept[i], carried[Size - 1 - i]);
   }
   sort_bitonic<Size>(kept);
-  GTSOPS_UNROLL for (int i = 0; i < Size; ++i)
-    list[i * Stride] = kept[i];
+  GTSOPS_UNROLL for (int i = 0; i < Size; ++i) list[i * Stride] = kept[i];
 }
 
 // Merges a block of keys into a sorted list of whole blocks and a tail, which keeps the lowest.

@@ -83,7 +83,7 @@ template <int Tail>
 void Nearest<T, Dims>::merge_queue(int32_t whole_blocks) {
   for (int group = 0; group < kKeyGroups; ++group) {
     Keys<T> carried[kBlock];
-  GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i) {
+    GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i) {
       carried[i] = Keys<T>::make(queued_distance_[queued_ + i], queued_index_[queued_ + i], group);
     }
     merge_into_list<kBlock, Tail, kKeyGroups>(&lists_[group], whole_blocks, carried);

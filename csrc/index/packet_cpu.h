@@ -13,8 +13,7 @@ struct Several {
   V each[Count];
 
   friend GTSOPS_INLINE Several operator+(Several a, const Several& b) {
-    GTSOPS_UNROLL for (int i = 0; i < Count; ++i)
-      a.each[i] = a.each[i] + b.each[i];
+    GTSOPS_UNROLL for (int i = 0; i < Count; ++i) a.each[i] = a.each[i] + b.each[i];
     return a;
   }
 };
@@ -52,7 +51,7 @@ class Packet {
           return terms;
         });
         GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i)
-          function(leaf.index[first + i], distances.each[i]);
+            function(leaf.index[first + i], distances.each[i]);
       }
     };
     if constexpr (std::is_same_v<Dims, ThreeDims>) {

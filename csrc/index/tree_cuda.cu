@@ -49,8 +49,9 @@ GTSOPS_DEVICE uint64_t ordered_bits(T value) {
 
 // Keys that sort each segment of a cloud along its widest axis, and leave padding where it is.
 template <class T>
-GTSOPS_KERNEL segment_keys_kernel(const Clouds<T> clouds, const int64_t* order, const Blocks segments,
-                         int coordinate_bits, uint64_t* keys, int64_t* values) {
+GTSOPS_KERNEL segment_keys_kernel(const Clouds<T> clouds, const int64_t* order,
+                                  const Blocks segments, int coordinate_bits, uint64_t* keys,
+                                  int64_t* values) {
   const Blocks leaves = boxes_of_level(0);
   const Span span = leaves.span_of(clouds.batch, warp_item());
   const int64_t first = leaves.first_position(span, warp_item()), position = first + lane_id();

@@ -32,7 +32,7 @@ GTSOPS_KERNEL query_gradient_kernel(const DistanceGradient<T> op, const Teams te
 
 template <class T>
 GTSOPS_KERNEL point_gradient_kernel(const DistanceGradient<T> op, const Teams teams,
-                           const IncomingEdges edges) {
+                                    const IncomingEdges edges) {
   const int64_t point = warp_item();
   if (point >= op.clouds.batch.rows) return;
   edges.sum<1>(point, teams, op.grad_points, [&](int64_t query, int64_t slot, int64_t axis) {

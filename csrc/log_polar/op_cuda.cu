@@ -162,7 +162,7 @@ GTSOPS_DEVICE int64_t walk(const LogPolar<T>& op, const Sources<T>& sources, con
 
 template <class T, class Dims>
 GTSOPS_KERNEL log_polar_kernel(const LogPolar<T> op, const Sources<T> sources, const Cone<T> cone,
-                      const Dims dims) {
+                               const Dims dims) {
   if (warp_item() >= op.clouds.batch.rows) return;
   const Span span = op.clouds.batch.span_of_row(warp_item());
   const int64_t row = sources.forest.row_in_order(span, warp_item());

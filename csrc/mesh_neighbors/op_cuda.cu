@@ -26,7 +26,8 @@ struct Unused {
 };
 
 template <class T, class Dims>
-GTSOPS_KERNEL fill_nearest_kernel(const FillNearest<T> op, const Forest<T> forest, const Dims dims) {
+GTSOPS_KERNEL fill_nearest_kernel(const FillNearest<T> op, const Forest<T> forest,
+                                  const Dims dims) {
   const int64_t row = warp_item();
   if (row >= op.clouds.batch.rows || op.is_full(row)) return;
   const Span span = op.clouds.batch.span_of_row(row);

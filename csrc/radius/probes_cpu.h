@@ -126,8 +126,7 @@ class LowestIndices {
     if (block == blocks_) std::fill_n(&lists_[blocks_++ * kBlock], kBlock, Indices(kNoPoint));
     for (int part = 0; part < Indices::kParts; ++part) {
       Key carried[kBlock];
-    GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i)
-        carried[i] = {queue_[queued_ + i].parts[part]};
+      GTSOPS_UNROLL for (int i = 0; i < kBlock; ++i) carried[i] = {queue_[queued_ + i].parts[part]};
       Key* const list = reinterpret_cast<Key*>(lists_.data()) + part;
       merge_into_list<kBlock, kBlock, Indices::kParts>(list, block, carried);
     }

@@ -38,8 +38,8 @@ GTSOPS_INLINE void scatter(const Row<T, Weighted>& row, B block, const T* grad_o
                            T* grad_features) {
   if constexpr (Kind == kSum) {
     typename B::Raw shares[B::kRegisters];
-  GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r)
-      shares[r] = block.load(grad_out, r) / row.divisor();
+    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) shares[r] =
+        block.load(grad_out, r) / row.divisor();
     const auto edges = row.edges();
     for (int64_t i = 0; i < edges.count; ++i) {
       const auto edge = edges[i];

@@ -116,8 +116,8 @@ GTSOPS_KERNEL fractions_kernel(const View<const int64_t> index, T* fractions) {
 }
 
 template <class T, int Width>
-GTSOPS_KERNEL feature_gradient_kernel(const ReduceGradient<T> op, const Teams teams, const Shares<T> shares,
-                             const IncomingEdges edges) {
+GTSOPS_KERNEL feature_gradient_kernel(const ReduceGradient<T> op, const Teams teams,
+                                      const Shares<T> shares, const IncomingEdges edges) {
   if (warp_item() >= op.features.batch.rows) return;
   edges.sum<Width>(warp_item(), teams, op.grad_features,
                    [&](int64_t query, int64_t slot, int64_t column) {
@@ -128,7 +128,8 @@ GTSOPS_KERNEL feature_gradient_kernel(const ReduceGradient<T> op, const Teams te
 
 // A warp a row, and a team a slot.
 template <class T>
-GTSOPS_KERNEL weight_gradient_kernel(const ReduceGradient<T> op, const Teams teams, const Shares<T> shares) {
+GTSOPS_KERNEL weight_gradient_kernel(const ReduceGradient<T> op, const Teams teams,
+                                     const Shares<T> shares) {
   const int64_t query = warp_item(), k = op.index.width;
   if (query >= op.queries.rows) return;
   const ListedRows listed(op.features.batch, op.queries, op.index, query);

@@ -86,8 +86,7 @@ class Row {
       // These keep a NaN that is already the best.
       best = term == term ? (Max ? B::R::greater(term, best) : B::R::lesser(term, best)) : term;
     });
-    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r)
-      block.store(out, r, best[r]);
+    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) block.store(out, r, best[r]);
   }
 
   // Calls `function(channel, the edge that gave its extreme)`.
@@ -118,11 +117,10 @@ class Row {
     const auto term = [&](const Edge& edge, int r) {
       return Weighted ? block.load(features(edge), r) * edge.weight : block.load(features(edge), r);
     };
-    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r)
-      values[r] = term(edges_[0], r);
+    GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r) values[r] = term(edges_[0], r);
     for (int64_t i = 1; i < edges_.count; ++i) {
       GTSOPS_UNROLL for (int r = 0; r < B::kRegisters; ++r)
-        combine(values[r], term(edges_[i], r), r, i);
+          combine(values[r], term(edges_[i], r), r, i);
     }
   }
 

@@ -54,7 +54,7 @@ class Adjacency {
         if (batch.packed && batch.clouds) span = batch.span_of_row(corners[0]);
         if ((face = read_face(corners, span)).kind != Face::kReal) refuse(corners, span);
       }
-    GTSOPS_UNROLL for (int corner = 0; corner < 3; ++corner) {
+      GTSOPS_UNROLL for (int corner = 0; corner < 3; ++corner) {
         const int64_t row = span.base + face.vertex[corner];
         const int32_t next = face.vertex[(corner + 1) % 3];
         const int32_t previous = face.vertex[(corner + 2) % 3];

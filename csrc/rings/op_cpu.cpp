@@ -97,8 +97,7 @@ class RingSearch {
       const Indices back = lesser(Indices(done), end - 1) + kQuad;
       Indices quad[kQuad];
       load_columns([&](int lane) { return tails[lane] - back[lane]; }, quad);
-    GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
-        known_[done + i] = quad[kQuad - 1 - i];
+      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) known_[done + i] = quad[kQuad - 1 - i];
     }
   }
 
@@ -139,8 +138,7 @@ class RingSearch {
     Words* const all = reinterpret_cast<Words*>(candidates_.data());
     for (Words* some = all; some < all + candidates; some += kTogether) {
       Words unlike[kTogether];
-      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i)
-        unlike[i] = some[i] ^ old[0];
+      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) unlike[i] = some[i] ^ old[0];
       for (int32_t j = 1; j < known; ++j) {
         GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) {
           unlike[i] = lesser(unlike[i], some[i] ^ old[j]);
@@ -164,15 +162,13 @@ class RingSearch {
     for (Mask drawing = count < room; drawing; drawing &= count < room) {
       // Hashes below the floor wrap around, to past that of the centre.
       Words least[kTogether];
-      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i)
-        least[i] = Words(Hash::kOfCentre) - floor;
+      GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) least[i] = Words(Hash::kOfCentre) - floor;
       for (const Words* some = hashes; some < hashes + candidates; some += kTogether) {
-        GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i)
-          least[i] = lesser(least[i], some[i] - floor);
+        GTSOPS_UNROLL for (int i = 0; i < kTogether; ++i) least[i] =
+            lesser(least[i], some[i] - floor);
       }
       GTSOPS_UNROLL for (int half = kTogether / 2; half > 0; half /= 2) {
-        GTSOPS_UNROLL for (int i = 0; i < half; ++i)
-          least[i] = lesser(least[i], least[i + half]);
+        GTSOPS_UNROLL for (int i = 0; i < half; ++i) least[i] = lesser(least[i], least[i + half]);
       }
       drawn_[rounds] = least[0] + floor;
       floor = drawn_[rounds] + 1u;
@@ -181,8 +177,7 @@ class RingSearch {
     }
     for (int32_t done = 0; done < rounds; done += kQuad) {
       Words vertices[kQuad];
-      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
-        vertices[i] = hash.vertex(drawn_[done + i]);
+      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) vertices[i] = hash.vertex(drawn_[done + i]);
       const Indices place = lesser(Indices(done), count);
       store_columns(vertices, [&](int lane) { return tails[lane] + place[lane]; });
     }

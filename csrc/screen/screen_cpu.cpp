@@ -122,7 +122,7 @@ __attribute__((noinline)) void Screen<T>::multiply(const Panels<T>& panels, cons
       R::Raw sums[kTileRows][kTileRegisters] = {};
       for (int64_t pair = 0; pair < pairs; ++pair) {
         R::Raw values[kTileRegisters];
-  GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
+        GTSOPS_UNROLL for (int r = 0; r < kTileRegisters; ++r) {
           values[r] = R::load(panel + pair * kPanel + r * R::kWidth);
         }
         GTSOPS_UNROLL for (int i = 0; i < kTileRows; ++i) {
@@ -180,8 +180,7 @@ GTSOPS_INLINE Vec<T> Screen<T>::sq_distances_from(const Panels<T>& panels, const
     for (; axis + kQuad <= dims; axis += kQuad) {
       Vec<T> quad[kQuad];
       load_columns([&](int lane) { return rows[lane] + axis; }, quad);
-      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
-        add(quad[i], axis + i);
+      GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) add(quad[i], axis + i);
     }
   }
   for (; axis < dims; ++axis) add(Vec<T>::gather(panels.points + axis, index, dims), axis);

@@ -35,7 +35,7 @@ GTSOPS_KERNEL centre_kernel(const Clouds<T> clouds, T* centres) {
 
 template <class T>
 GTSOPS_KERNEL round_kernel(const Clouds<T> clouds, const T* centres, const Margins margins,
-                  const Rounded out) {
+                           const Rounded out) {
   const int64_t row = warp_item();
   if (row >= clouds.batch.rows) return;
   const int dims = clouds.dims();

@@ -54,7 +54,13 @@ def refusals():
         cloud = torch.rand(most + 1, 3)
         yield lambda c=cloud, d=dimension: gtsops.persistence_diagram(c, d), f"{most} points"
     too_many = zeros(2**31 - 2**16 + 1, 3)
-    for call in searches(too_many, 0).values():
+    repeated = torch.zeros(1, 3).expand(too_many.shape)
+    for call in (
+        *searches(repeated, 4).values(),
+        lambda: gtsops.reconstruct_surface(too_many),
+        lambda: gtsops.persistence_diagram(too_many),
+        lambda: gtsops.group(repeated, torch.zeros(1, 1, dtype=torch.int64)),
+    ):
         yield call, f"may have {len(too_many) - 1} points"
     yield lambda: gtsops.farthest_points(too_many, 1), f"may have {len(too_many) - 1} points"
     too_wide, too_long = zeros(1, 2**28 + 1), zeros(1, 2**31, dtype=torch.int64)

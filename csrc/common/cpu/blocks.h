@@ -34,10 +34,8 @@ struct Block {
   template <class Term>
   GTSOPS_INLINE void add(T* row, Term term) const {
     Raw sums[Registers];
-    GTSOPS_UNROLL for (int r = 0; r < Registers; ++r)
-      sums[r] = load(row, r) + term(r);
-    GTSOPS_UNROLL for (int r = 0; r < Registers; ++r)
-      store(row, r, sums[r]);
+    GTSOPS_UNROLL for (int r = 0; r < Registers; ++r) sums[r] = load(row, r) + term(r);
+    GTSOPS_UNROLL for (int r = 0; r < Registers; ++r) store(row, r, sums[r]);
   }
 
   // Zeroes the lanes that repeat a channel.

@@ -24,8 +24,7 @@ GTSOPS_INLINE void transpose(Raw (&r)[kQuad]) {
   r[3] = GTSOPS_MM(shuffle_ps)(high01, high23, 0xee);
 #else
   const Raw a = r[0], b = r[1], c = r[2], d = r[3];
-  GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
-    r[i] = Raw{a[i], b[i], c[i], d[i]};
+  GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) r[i] = Raw{a[i], b[i], c[i], d[i]};
 #endif
 }
 
@@ -56,8 +55,8 @@ GTSOPS_INLINE void load_columns(RowOf row_of, Vec<T>* columns) {
       });
     }
     transpose(r);
-    GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
-      columns[i].parts[p] = decltype(+columns->parts[0])(r[i]);
+    GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) columns[i].parts[p] =
+        decltype(+columns->parts[0])(r[i]);
   }
 }
 
@@ -68,8 +67,7 @@ GTSOPS_INLINE void store_columns(const Vec<T>* columns, RowOf row_of) {
   using namespace quads;
   GTSOPS_UNROLL for (int p = 0; p < Vec<T>::kParts; ++p) {
     Raw r[kQuad];
-    GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i)
-      r[i] = Raw(columns[i].parts[p]);
+    GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) r[i] = Raw(columns[i].parts[p]);
     transpose(r);
     GTSOPS_UNROLL for (int i = 0; i < kQuad; ++i) {
       const auto split = bit_cast<std::array<Quad::Raw, kPerRegister>>(r[i]);

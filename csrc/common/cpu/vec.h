@@ -60,9 +60,7 @@ struct Vec {
   }
 
   GTSOPS_INLINE void store(T* values) const {
-    GTSOPS_UNROLL for (int p = 0; p < kParts; ++p) {
-      R::store(values + p * R::kWidth, parts[p]);
-    }
+    GTSOPS_UNROLL for (int p = 0; p < kParts; ++p) { R::store(values + p * R::kWidth, parts[p]); }
   }
 
   // Packs the chosen lanes, and returns their end. It may overwrite all of out[0, kLanes).
@@ -83,10 +81,9 @@ struct Vec {
   GTSOPS_INLINE T operator[](int lane) const { return reinterpret_cast<const T*>(parts)[lane]; }
   GTSOPS_INLINE T& operator[](int lane) { return reinterpret_cast<T*>(parts)[lane]; }
 
-#define GTSOPS_EACH_PART(expression)             \
-  Vec result;                                    \
-  GTSOPS_UNROLL for (int p = 0; p < kParts; ++p) \
-    result.parts[p] = expression;                \
+#define GTSOPS_EACH_PART(expression)                                           \
+  Vec result;                                                                  \
+  GTSOPS_UNROLL for (int p = 0; p < kParts; ++p) result.parts[p] = expression; \
   return result
 #define GTSOPS_ARITHMETIC(op)                                        \
   friend GTSOPS_INLINE Vec operator op(const Vec& a, const Vec& b) { \
@@ -156,8 +153,7 @@ struct Vec {
   template <class Combine>
   GTSOPS_INLINE T reduce(Combine combine) const {
     auto merged = parts[0];
-    GTSOPS_UNROLL for (int p = 1; p < kParts; ++p)
-      merged = combine(R{}, merged, parts[p]);
+    GTSOPS_UNROLL for (int p = 1; p < kParts; ++p) merged = combine(R{}, merged, parts[p]);
     return R::reduce(merged, combine);
   }
 };

@@ -4,8 +4,9 @@
 namespace gtsops::cuda {
 namespace {
 
-GTSOPS_KERNEL list_edges_kernel(const Batch clouds, const Batch queries, const View<const int64_t> index,
-                       int slot_bits, uint64_t* ends, int64_t* places) {
+GTSOPS_KERNEL list_edges_kernel(const Batch clouds, const Batch queries,
+                                const View<const int64_t> index, int slot_bits, uint64_t* ends,
+                                int64_t* places) {
   const int64_t edge = thread_item(), query = edge / index.width, slot = edge % index.width;
   if (query >= index.rows) return;
   const int64_t point = ListedRows(clouds, queries, index, query)[slot];
