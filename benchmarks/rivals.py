@@ -142,8 +142,12 @@ def _faiss(points: Tensor, query: Tensor, k: int) -> RivalSearch:
     import faiss
 
     def search(cloud: Array, queries: Array, threads: int) -> Any:
+        # faiss may share torch's OpenMP, and so this setting.
+        before = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(threads)
-        return faiss.knn(queries, cloud, k)
+        found = faiss.knn(queries, cloud, k)
+        faiss.omp_set_num_threads(before)
+        return found
 
     return _host_search(points, query, search)
 

@@ -21,7 +21,7 @@ def run_case(
     name: str, case: Case, device: torch.device, seconds: float, *, memory: bool = True
 ) -> CaseResult:
     """Each contender with a right result is timed for about `seconds`, or once a round."""
-    entries = []
+    entries, threads = [], torch.get_num_threads()
     for contender in case.contenders:
         place = torch.device("cpu") if contender.on_host else device
         measurement = Measurement(contender.name, contender.kind, str(place))
@@ -40,6 +40,8 @@ def run_case(
             if measurement.status is Status.OK and not _is_settled(measurement, result, seconds):
                 with _recording_problems(measurement):
                     measurement.samples += sample_times(contender.run, place, seconds / _ROUNDS)
+    if torch.get_num_threads() != threads:
+        raise RuntimeError(f"a contender of {name} changed the number of threads")
     return result
 
 

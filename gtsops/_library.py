@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 
 import torch
 
+from gtsops._arguments import refuse_tangent
+
 _library = torch.library.Library("gtsops", "DEF")
 
 
@@ -29,7 +31,16 @@ def define(
 
     operator = register(schema, allocate)(run)
     if backward is not None:
-        torch.library.register_autograd(operator.name(), backward, setup_context=save, lib=_library)
+
+        def checked_backward(ctx: Any, *grads: torch.Tensor | None) -> Any:
+            for grad in grads:
+                if grad is not None:
+                    refuse_tangent("a gradient", grad)
+            return backward(ctx, *grads)
+
+        torch.library.register_autograd(
+            operator.name(), checked_backward, setup_context=save, lib=_library
+        )
     return operator
 
 

@@ -39,6 +39,9 @@ SAME = {
     "text column, tabs": "x\ty\tz\tmy note\n" + TABS.replace("\n", "\tnear 1,5 m\n"),
     "index column": ",x,y,z\n" + "".join(f"p{i},{r}\n" for i, r in enumerate(COMMAS.split())),
     "aligned with tabs": "x\t\ty\t\tz\n" + TABS.replace("\t", "\t\t", 2),
+    "numbers in names": "x,y,z,Band 1,Band 2\n" + COMMAS.replace("\n", ",8,9\n"),
+    "names that differ by a unit": "x (px),x,y,z\n" + "".join(f"9,{r}\n" for r in COMMAS.split()),
+    "a loud comment": SPACES.replace("\n", " #TODO!\n"),
     "old line ends": SPACES.replace("\n", "\r"),
     "comments": "# x y z\n#NOTE\n" + SPACES.replace("\n", "# checked\n#1 2 3\n"),
 }
@@ -59,6 +62,8 @@ REFUSED = {
     "missing first row": ("x,y,z\nNA,NA,NA\n" + COMMAS, "row 1, 'NA,NA,NA'"),
     "empty row": ("1,2,3\n,,\n4,5,6\n", "row 2, ',,'"),
     "empty column": ("1,2,\n4,5,\n", "found 2 column"),
+    "empty first cell": ("1,2,3,\n4,5,6,7\n", "'4,5,6,7' has a value in a column"),
+    "error cell after a space": (SPACES + "1 2 #N/A\n", "row 4, '1 2'"),
     "empty first row": (",,\n" + COMMAS, "neither a row of numbers"),
     "cut first row": ("1.5\n" + SPACES, "'1.5' is neither"),
     "other names": ("id,east,north,up\n1,2,3,4\n", "nor a header that names x, y and z"),
@@ -88,7 +93,9 @@ def test_labels_survive_decimal_commas_and_other_columns(tmp_path):
 
 
 def test_text_ply_as_an_editor_leaves_it(tmp_path):
-    content = "\ufeff" + (PLY + SPACES).replace("\n", "\r\n\r\n")
+    content = "\ufeff" + (PLY + SPACES).replace("\n", "\r\n\r\n").replace(
+        "vertex 3", "vertex     3"
+    )
     assert_array_equal(read(tmp_path, content, "a.ply").points, POINTS)
     with pytest.raises(PointFileError, match="3 rows declared, 4 found"):
         read(tmp_path, PLY + SPACES + "1 2 3\n", "a.ply")

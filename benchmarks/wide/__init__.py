@@ -70,6 +70,7 @@ _KNN: CaseTable = {
     "100k": _on(knn.search, Shape(1, 100_000), 16),
     "1m": _on(knn.search, Shape(1, 1_000_000), 16),
     "uneven": uneven.nearest,
+    "uneven-queries": uneven.queried,
     "k1": _on(knn.search, Shape(8, 3000), 1, queries=3000),
     "k3": _on(knn.search, Shape(8, 3000), 3),
     "k100": _on(knn.search, Shape(4, 3000), 100),

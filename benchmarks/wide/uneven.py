@@ -14,6 +14,7 @@ from gtsops.benchmarks.inputs import Clouds, Inputs, Shape
 
 _SHAPES = Shape(300, 36), Shape(1, 40_000), Shape(6, 900)
 _K, _RADIUS, _SHARE = 12, 0.05, 4
+_POINTS_A_QUERY = 36
 
 
 class _Batch:
@@ -34,9 +35,10 @@ class _Batch:
         each = iter(clouds)
         return [torch.stack([next(each) for _ in group.points]) for group in self.groups]
 
-    def unpack_neighbors(self, found: gtsops.Neighbors) -> list[Any]:
-        index = self.unpack(found.index, self.lengths, are_indices=True)
-        distance = self.unpack(found.sq_distance, self.lengths, are_indices=False)
+    def unpack_neighbors(self, found: gtsops.Neighbors, counts: Tensor | None = None) -> list[Any]:
+        counts = self.lengths if counts is None else counts
+        index = self.unpack(found.index, counts, are_indices=True)
+        distance = self.unpack(found.sq_distance, counts, are_indices=False)
         return list(zip(index, distance, strict=True))
 
     def case(
@@ -79,6 +81,23 @@ def nearest(inputs: Inputs) -> Case:
     batch = _Batch(inputs)
     ours = partial(gtsops.knn, batch.points, _K, lengths=batch.lengths)
     return batch.case(f"KNN, k {_K}", partial(knn.search, k=_K), ours, batch.unpack_neighbors)
+
+
+def queried(inputs: Inputs) -> Case:
+    """Most clouds have one query, and the largest has most of them."""
+    batch = _Batch(inputs)
+    counts = (batch.lengths // _POINTS_A_QUERY).clamp(min=1)
+
+    def queries_of(group: Clouds) -> Tensor:
+        return group.points[:, : max(group.points.shape[1] // _POINTS_A_QUERY, 1)] * 1.01
+
+    query = torch.cat([queries_of(group).flatten(0, 1) for group in batch.groups])
+    return batch.case(
+        f"KNN of queries, k {_K}",
+        lambda group: knn.search(group, _K, queries_of(group)),
+        partial(gtsops.knn, batch.points, _K, query, lengths=batch.lengths, query_lengths=counts),
+        partial(batch.unpack_neighbors, counts=counts),
+    )
 
 
 def in_radius(inputs: Inputs) -> Case:

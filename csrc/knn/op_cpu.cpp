@@ -110,9 +110,11 @@ void scanned_knn(const Knn<T>& op, Dims dims, int threads) {
 
 template <class T>
 bool is_scanned(const Knn<T>& op) {
-  const Batch& queries = op.queries.batch;
-  return !op.self_query && op.ranks() > 0 && queries.rows <= kMostQueriesScanned * queries.clouds &&
-         !op.manhattan;
+  if (op.self_query || op.manhattan || op.ranks() == 0) return false;
+  for (int64_t cloud = 0; cloud < op.queries.batch.clouds; ++cloud) {
+    if (op.queries.batch.size(cloud) > kMostQueriesScanned) return false;
+  }
+  return true;
 }
 
 }  // namespace

@@ -10,7 +10,10 @@ import numpy as np
 from gtsops.io.point_data import Array
 
 # A spreadsheet's #N/A or #DIV/0! and MSVC's 1.#QNAN stand for numbers, and start no comment.
-_COMMENT = re.compile(r"#(?!(?:N/[ABD]|NV|[A-Z¡¿/0]+[!?]|(?<=1\.#)[A-Z]+0*)(?![^\s,;\"])).*")
+# After a value and a space they may: the row then comes out short, which is an error too.
+_COMMENT = re.compile(
+    r"(?<=[\w.] )#.*|#(?!(?:N/[ABD]|NV|[A-Z¡¿/0]+[!?]|(?<=1\.#)[A-Z]+0*)(?![^\s,;\"])).*"
+)
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 

@@ -28,7 +28,7 @@ def read_ply(path: Path) -> PointData:
         # Writers declare `float` whatever they print, map coordinates included.
         header = re.sub(rb"property float(32)? ", b"property double ", header)
         rows = [row for row in body.splitlines() if row.strip()]
-        declared = sum(map(int, re.findall(rb"(?m)^element \S+ (\d+)", header)))
+        declared = sum(map(int, re.findall(rb"(?m)^\s*element\s+\S+\s+(\d+)", header)))
         require_count("rows", declared, len(rows))
         body = b"\n".join([b"", *rows])
     stream = io.BytesIO(header + end + body)

@@ -24,7 +24,9 @@ def read_text_table(path: Path) -> PointData:
     lines = content_lines(text)
     while lines and not lines[-1].strip(_SEPARATORS):  # a spreadsheet's unused rows
         lines.pop()
-    start = next((i for i, line in enumerate(lines) if _is_row(line)), len(lines))
+    start = next(
+        (i for i, line in enumerate(lines) if _is_row(line) and not _is_header(line)), len(lines)
+    )
     above, rows = lines[:start], lines[start:]
     counts = [int(line) for line in above if line.isdecimal()]
     above = [line for line in above if not line.isdecimal()]
@@ -52,6 +54,7 @@ def read_text_table(path: Path) -> PointData:
 
     used = range(width) if names is None else [i for i, n in enumerate(names) if n in KNOWN_NAMES]
     table = _parse(rows, delimiter, set(range(len(first))) - set(used))
+    _check_spare_columns(rows, delimiter, len(first) - (width if names is None else len(names)))
     for count in counts:
         require_count("points", count, len(table))
     if names is None:
@@ -72,9 +75,14 @@ def _is_header(line: str) -> bool:
 
 def _column_names(line: str) -> list[str]:
     """As in `x,y,z`, `X [m];Y [m];Z [m]` or CloudCompare's `//X Y Z`."""
-    line = re.sub("\t+", "\t", _UNIT.sub("", line.lstrip("/ ")).lower())
-    delimiter = next((mark for mark in ";,\t" if line.count(mark) > 1), None)
-    return _without_empty_end(_fields(line, delimiter))
+    line = re.sub("\t+", "\t", line.lstrip("/ ").lower())
+    bare = _UNIT.sub("", line)
+    delimiter = next((mark for mark in ";,\t" if bare.count(mark) > 1), None)
+    names, whole = _without_empty_end(_fields(bare, delimiter)), _fields(line, delimiter)
+    if len(_without_empty_end(whole)) != len(names):
+        return names
+    # Beside `x`, `x (px)` is another column.
+    return [full if name in whole else name for name, full in zip(names, whole, strict=False)]
 
 
 def _fields(line: str, delimiter: str | None) -> list[str]:
@@ -117,6 +125,15 @@ def _check_comments(comments: str, width: int) -> None:
             raise ValueError(
                 f"the comment {line!r} does not put x, y and z first; remove its # if it is the "
                 "header, and otherwise the line"
+            )
+
+
+def _check_spare_columns(rows: list[str], delimiter: str | None, count: int) -> None:
+    """Those past the first row's values, or the header's names, must be empty throughout."""
+    for row in rows if count else ():
+        if any(cell.strip(' "') for cell in row.rsplit(delimiter, count)[1:]):
+            raise ValueError(
+                f"{row[:80]!r} has a value in a column that the first row leaves empty"
             )
 
 

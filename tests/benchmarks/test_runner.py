@@ -46,6 +46,11 @@ def test_speedups_are_of_medians_against_the_best_of_each_kind():
     assert result.to_json()["speedup"] == {"pytorch": 10, "rival": 1.5}
 
 
+def test_a_change_of_threads_ends_the_run():
+    with pytest.raises(RuntimeError, match="changed the number of threads"):
+        run_jobs(gtsops=lambda: 1, rival=lambda: torch.set_num_threads(2) or 1)
+
+
 def test_absent_rivals_are_noted(monkeypatch):
     monkeypatch.setitem(sys.modules, "napf", None)
     searches, (note,) = rivals.knn_searches(torch.rand(1, 9, 3), 2)

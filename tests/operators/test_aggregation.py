@@ -156,3 +156,15 @@ def test_bad_arguments(device):
         neighbor_reduce(**batch | {"weights": batch["weights"][:, 1:]})
     with pytest.raises(ValueError, match=r"index must have shape \(2, M, k\).*got \(1, 9, 6\)"):
         group(batch["features"].view(2, 5, 5), batch["index"][None])
+
+
+@pytest.mark.parametrize("operator", [group, neighbor_reduce])
+def test_a_tangent_on_the_incoming_gradient_is_refused(operator):
+    features = torch.rand(5, 3, requires_grad=True)
+    out = operator(features, torch.randint(5, (4, 2)))
+    with (
+        torch.autograd.forward_ad.dual_level(),
+        pytest.raises(NotImplementedError, match="tangent"),
+    ):
+        dual = torch.autograd.forward_ad.make_dual(torch.ones_like(out), torch.ones_like(out))
+        torch.autograd.grad(out, features, dual)
