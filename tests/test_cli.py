@@ -43,7 +43,9 @@ def test_the_wide_suite_checks_every_case(run, tmp_path):
     assert result.exit_code == 0, result.output
     cases = json.loads((tmp_path / "figures.json").read_text())["cases"]
     assert [case["name"] for case in cases] == list(WIDE_CASES)
-    assert f"Geometric mean of {len(cases)} speed-ups" in result.output
+    compared = sum(case["lead"] is not None for case in cases)  # A few have only optional rivals.
+    assert compared > 0.9 * len(cases)
+    assert f"Geometric mean of {compared} speed-ups" in result.output
     plain = [c for case in cases for c in case["contenders"] if c["kind"] == "pytorch"]
     assert [c["problem"] for c in plain if c["status"] != "ok"] == []
 
