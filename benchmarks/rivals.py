@@ -107,6 +107,9 @@ def _pykdtree(points: Tensor, query: Tensor, k: int, radius: float | None = None
 def _napf(points: Tensor, query: Tensor, k: int) -> RivalSearch:
     from napf import KDT
 
+    if (points == points[:, :1]).all():
+        raise ValueError("its threads crash on a cloud of one repeated point")
+
     def search(cloud: Array, queries: Array, threads: int) -> Any:
         return KDT(cloud, leaf_size=_LEAF_SIZE, nthread=threads).knn_search(queries, k, threads)
 
