@@ -22,8 +22,8 @@ from gtsops._batches import real_rows
 from gtsops._group import group
 from gtsops._linear import linear
 
-# Below this many multiplications, sorting the rows costs more than it saves.
-_LEAST_WORK_SORTED = 1 << 24
+# Below this many multiplications a shell, sorting the rows costs more than it saves.
+_LEAST_WORK_SORTED = 1 << 25
 # A CPU compiles its product for each number of rows, so shells are padded to few such numbers.
 _ROWS_A_STEP = 128
 
@@ -57,7 +57,7 @@ def shell_linear(
         member = member & real
 
     shells, work = len(weight), features.numel() * weight.shape[1]
-    if can_look_at(features) and shells > 1 and work >= _LEAST_WORK_SORTED:
+    if can_look_at(features) and shells > 1 and work >= _LEAST_WORK_SORTED * shells:
         # The sorted route moves rows with `group`, which has no forward-mode derivative.
         operands = (features, weight) if bias is None else (features, weight, bias)
         if not any(map(has_tangent, operands)):

@@ -20,10 +20,10 @@ template <class T>
 class Panels {
  public:
   static constexpr int kWidth = 4 * kLanes;
-  static constexpr float kLength =
-      32000;  // Of a rounded point in its unit, so that no product overflows.
+  // Of a rounded point in its unit, so that no product overflows.
+  static constexpr float kLength = 32000;
 
-  Panels(const Clouds<T>& clouds, int64_t cloud);
+  Panels(const Clouds<T>& clouds, int64_t cloud, int threads);
 
   // Writes `dims` integers.
   Rounded round(const T* point, int16_t* out) const;
@@ -62,8 +62,10 @@ template <class T>
 PerGroup<Panels<T>> panels_of(const Clouds<T>& clouds, int threads) {
   constexpr int64_t kMostValuesUnshared = 1 << 19;
   const Batch& batch = clouds.batch;
-  return {batch.clouds, batch.rows * clouds.dims() > batch.clouds * kMostValuesUnshared, threads,
-          [&](int64_t cloud) { return Panels<T>(clouds, cloud); }};
+  const bool shared = batch.rows * clouds.dims() > batch.clouds * kMostValuesUnshared;
+  const int builders = shared && batch.clouds == 1 ? threads : 1;
+  return {batch.clouds, shared, threads,
+          [&, builders](int64_t cloud) { return Panels<T>(clouds, cloud, builders); }};
 }
 
 }  // namespace gtsops::GTSOPS_LEVEL

@@ -44,6 +44,8 @@ def _suits_wide_max(features: Tensor, project: nn.Linear, rest: list[nn.Module])
         and features.dtype in (torch.float32, torch.float64)
         and not torch.is_autocast_enabled("cpu")
         and features.numel() > 0
+        # The covariance is multiplied by the weight, which few rows do not repay.
+        and features.shape[0] * features.shape[1] >= 2 * project.in_features
         and is_linear(project)
         and project.out_features > project.in_features
         and len(rest) > 0

@@ -72,7 +72,9 @@ def wide_max(features: Tensor, project: nn.Linear, norm: Any) -> Tensor:
     signs = torch.ones_like(weight[:, 0]) if norm.weight is None else norm.weight.detach().sign()
     extremes: Callable[..., tuple[Tensor, Tensor, Tensor]] = _Extremes.apply
     picked, mean, covariance = extremes(features, weight, signs, needs_moments(norm))
-    size = features.new_full((1, 1), features.shape[0] * features.shape[1])
-    variance = (linear(weight, covariance) * weight).sum(1).clamp(min=0)
-    moments = Moments(size, (weight @ mean + bias)[None], variance[None])
+    moments = None
+    if needs_moments(norm):
+        size = features.new_full((1, 1), features.shape[0] * features.shape[1])
+        variance = (linear(weight, covariance) * weight).sum(1).clamp(min=0)
+        moments = Moments(size, (weight @ mean + bias)[None], variance[None])
     return Affine.of(norm, moments).apply(picked + bias)

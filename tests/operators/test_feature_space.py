@@ -80,6 +80,14 @@ def test_balls_by_index_in_ragged_clouds(device, form, scale):
     assert_matches_twin(device, radius_neighbors, **clouds, **options, radius=2.5 * scale, k=12)
 
 
+@pytest.mark.only_on("cpu")
+def test_threads_share_the_rounding_of_one_large_cloud(device):
+    torch.set_num_threads(3)
+    points = activations(9000, 64)
+    points[4097] = torch.nan
+    assert_matches_twin(device, knn, points=points, query=activations(20, 64), k=5)
+
+
 @pytest.mark.parametrize("empty_clouds", [0, 1100])
 def test_few_and_many_tiles_of_queries(device, empty_clouds):
     lengths = [330] + [0] * empty_clouds
