@@ -20,15 +20,18 @@ class Contender:
 
     Attributes:
         run: does the whole job, index building included. Only this is timed.
-        check: takes what `run` returned, and raises `Mismatch` if it is wrong.
+        check: takes what `run` returned, and raises `Mismatch` if it is wrong. That of a search
+            may return its recall.
         on_host: runs on the CPU whatever the device, on input that is already there.
+        hides_memory: allocates on a GPU where torch does not see it.
     """
 
     name: str
     kind: Kind
     run: Callable[[], Any]
-    check: Callable[[Any], None]
+    check: Callable[[Any], float | None]
     on_host: bool = False
+    hides_memory: bool = False
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Measurement:
     device: str
     status: Status = Status.OK
     problem: str | None = None
+    recall: float | None = None
     peak_bytes: int | None = None
     samples: list[float] = field(default_factory=list)
 
@@ -79,6 +80,7 @@ def _measurement_json(measurement: Measurement) -> dict[str, Any]:
         "device": measurement.device,
         "status": measurement.status.value,
         "problem": measurement.problem,
+        "recall": measurement.recall,
         "median_seconds": measurement.seconds if timed else None,
         "min_seconds": min(measurement.samples) if timed else None,
         "max_seconds": max(measurement.samples) if timed else None,

@@ -17,6 +17,7 @@ _NOTHING = "-"
 # On an idle machine, a median is well within this factor of the fastest sample.
 _UNSTEADY = 1.5
 _WORST_SHOWN = 10
+_HIGHEST_SHOWN_RECALL = 0.9999  # More would round to 100%.
 
 
 def print_environment(console: Console, environment: dict[str, Any]) -> None:
@@ -93,7 +94,10 @@ def _table(first: Column, *figures: str) -> Table:
 
 def _label(measurement: Measurement, result: CaseResult) -> str:
     on_gpu = any(m.device != "cpu" for m in result.measurements)
-    return measurement.name + (" (CPU)" if on_gpu and measurement.device == "cpu" else "")
+    label = measurement.name + (" (CPU)" if on_gpu and measurement.device == "cpu" else "")
+    if measurement.recall is None or measurement.recall == 1:
+        return label
+    return f"{label}, recall {min(measurement.recall, _HIGHEST_SHOWN_RECALL):.2%}"
 
 
 def _time_and_memory(measurement: Measurement) -> tuple[str | Text, str]:

@@ -28,9 +28,9 @@ def run_case(
         entries.append((contender, place, measurement))
         with _recording_problems(measurement):
             with full_precision():
-                contender.check(contender.run())
+                measurement.recall = contender.check(contender.run())
             # The second call: the first also pays for loading code and starting threads.
-            if memory:
+            if memory and not contender.hides_memory:
                 measurement.peak_bytes = peak_bytes(contender.run, place)
 
     measurements = [measurement for _, _, measurement in entries]

@@ -1,10 +1,12 @@
 """Nearest neighbours by a matrix product and topk."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
+
+Search = Callable[[Tensor, Tensor, int], Tensor]
 
 # Pairs scored at a time: a CPU wants them in cache, and a GPU wants few launches.
 _CPU_TILE_PAIRS = 1 << 22
@@ -42,6 +44,15 @@ def nearest(points: Tensor, query: Tensor, k: int, *, two_level: bool) -> Tensor
 def nearest_by_cdist(points: Tensor, query: Tensor, k: int) -> Tensor:
     """The usual form, whose two calls are the quickest on a small job."""
     return torch.cdist(query, points).topk(k, largest=False).indices
+
+
+def in_tf32(search: Search, points: Tensor, query: Tensor, k: int) -> Tensor:
+    """On tensor cores, which keep 10 bits of each coordinate."""
+    allowed, torch.backends.cuda.matmul.allow_tf32 = torch.backends.cuda.matmul.allow_tf32, True
+    try:
+        return search(points, query, k)
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = allowed
 
 
 def tiles(query: Tensor, count: int) -> Iterator[tuple[slice, slice]]:

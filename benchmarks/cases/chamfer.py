@@ -10,9 +10,10 @@ from torch import Tensor
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines.chamfer import chamfer, loss_of_matches
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind
-from gtsops.benchmarks.cases.knn import TOO_MANY_PAIRS, can_score_all_pairs, describe_search
+from gtsops.benchmarks.cases.knn import describe_search
 from gtsops.benchmarks.checks import require_close
 from gtsops.benchmarks.inputs import Clouds
+from gtsops.benchmarks.pairs import TOO_MANY_PAIRS, can_score_all_pairs
 from gtsops.compat.pytorch3d import chamfer_distance
 
 _NOISE = 0.05
@@ -53,7 +54,8 @@ def loss(clouds: Clouds, query: Tensor | None = None) -> Case:
         forms.append(("matmul + two-level min", Kind.PYTORCH, partial(chamfer, two_level=True)))
     else:
         notes.append(TOO_MANY_PAIRS)
-    forms += [(n, Kind.RIVAL, partial(_by_searches, (there[n], back[n]))) for n in there]
+    exact_both_ways = [name for name in there if name in back and not there[name].approximate]
+    forms += [(n, Kind.RIVAL, partial(_by_searches, (there[n], back[n]))) for n in exact_both_ways]
     contenders = [
         Contender(name, kind, partial(_step, form, guess, target), check)
         for name, kind, form in forms

@@ -58,6 +58,14 @@ def _fpsample(points: Tensor, count: int) -> Callable[[], Any]:
     return lambda: [bucket_fps_kdline_sampling(cloud, count, levels, 0) for cloud in clouds]
 
 
+def _torch_fps(points: Tensor, count: int) -> Callable[[], Any]:
+    from torch_fps import farthest_point_sampling
+
+    real = torch.ones_like(points[..., 0], dtype=torch.bool)
+    unchecked = {"validate": False, "assume_finite": True, "precision": points.dtype}
+    return partial(farthest_point_sampling, points, real, count, random_start=False, **unchecked)
+
+
 def _torch_cluster(points: Tensor, count: int) -> Callable[[], Any]:
     from torch_cluster import fps
 
@@ -78,7 +86,7 @@ def sampling(clouds: Clouds, count: int) -> Case:
 
     ours = partial(gtsops.farthest_points, points, count)
     contenders = [Contender("gtsops", Kind.OURS, ours, check)]
-    makers = {"torch-quickfps": _quickfps}
+    makers = {"torch-quickfps": _quickfps, "torch-fps": _torch_fps}
     if points.shape[-1] <= _MOST_FPSAMPLE_AXES:
         makers["fpsample"] = _fpsample
     if points.is_cuda:

@@ -12,9 +12,9 @@ from gtsops import reference
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import geometry as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
-from gtsops.benchmarks.cases.knn import TOO_MANY_PAIRS, can_score_all_pairs
 from gtsops.benchmarks.checks import require, require_equal, sampled_clouds
 from gtsops.benchmarks.inputs import Clouds
+from gtsops.benchmarks.pairs import TOO_MANY_PAIRS, can_score_all_pairs
 
 _TOLERANCE = 1e-3
 # On lines, and on ties in a search, a result is a matter of rounding.

@@ -1,6 +1,5 @@
 """KNN against matrix products, k-d trees and GPU extensions."""
 
-from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -15,22 +14,13 @@ from gtsops.benchmarks.baselines import knn as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
 from gtsops.benchmarks.checks import RowSample, require, require_distinct, rounding_allowance
 from gtsops.benchmarks.inputs import Clouds, Inputs
+from gtsops.benchmarks.pairs import TOO_MANY_PAIRS, can_score_all_pairs, count_pairs
 
-# Two seconds a call on two cores. With few axes, k-d trees lead by far well before that.
-_MAX_CPU_PAIRS = 1 << 31
-_MAX_CPU_PAIRS_BESIDE_TREES = 1 << 27
 _MAX_UNTILED_PAIRS = 1 << 24
-TOO_MANY_PAIRS = "PyTorch is left out: scoring every pair would take far longer on a CPU."
-
-
-def _count_pairs(points: Tensor, query: Tensor | None) -> int:
-    return len(points) * points.shape[1] * (points if query is None else query).shape[1]
-
-
-def can_score_all_pairs(points: Tensor, query: Tensor | None = None) -> bool:
-    has_trees = points.shape[-1] <= rivals.MOST_AXES_FOR_TREES
-    most = _MAX_CPU_PAIRS_BESIDE_TREES if has_trees else _MAX_CPU_PAIRS
-    return points.is_cuda or _count_pairs(points, query) <= most
+# An approximate search that finds fewer of the neighbours is not doing the job.
+_LEAST_RECALL = 0.9
+# A neighbour ties with the k-th if it is this near, which covers the twin's own rounding.
+_TIED = 1 + 1e-5
 
 
 class KnnCheck:
@@ -41,28 +31,38 @@ class KnnCheck:
     def exact(self, neighbors: tuple[Tensor, Tensor]) -> None:
         self._sample.require_same(neighbors, self._twin)
 
-    def up_to_rounding(self, index: Tensor) -> None:
+    def up_to_rounding(self, index: Tensor) -> float:
         """Whichever of two tied points is named, the distances must be the twin's."""
+        sq_distance, expected = self._sq_distances(index), self._twin[1]
+        allowance = rounding_allowance(self._sample.centres.double(), expected)
+        require((sq_distance - expected).abs() <= allowance, "a neighbour is not nearest")
+        return self._recall(sq_distance)
+
+    def mostly(self, index: Tensor) -> float:
+        recall = self._recall(self._sq_distances(index))
+        require(recall >= _LEAST_RECALL, f"its recall is only {recall:.1%}")
+        return recall
+
+    def _sq_distances(self, index: Tensor) -> Tensor:
         index, points = self._sample.take(index), self._sample.points.double()
-        expected = self._twin[1]
-        require(index.shape == expected.shape, "the result has the wrong shape")
+        require(index.shape == self._twin[0].shape, "the result has the wrong shape")
         require((index >= 0) & (index < points.shape[1]), "an index is out of range")
         require_distinct(index)
-        centres = self._sample.centres.double()
         neighbors = points[torch.arange(len(points))[:, None, None], index]
-        error = (neighbors - centres[:, :, None]).square().sum(-1) - expected
-        require(error.abs() <= rounding_allowance(centres, expected), "a neighbour is not nearest")
+        return (neighbors - self._sample.centres[:, :, None]).square().sum(-1)
+
+    def _recall(self, sq_distance: Tensor) -> float:
+        return float((sq_distance <= self._twin[1][..., -1:] * _TIED).double().mean())
 
 
 def rival_contenders(
     points: Tensor, k: int, check: KnnCheck, suffix: str = "", query: Tensor | None = None
 ) -> tuple[list[Contender], list[str]]:
-    def verify(search: rivals.RivalSearch, result: object) -> None:
-        check.up_to_rounding(search.to_index(result))
-
     searches, notes = rivals.knn_searches(points, k, query)
     return [
-        Contender(name + suffix, Kind.RIVAL, search.run, partial(verify, search), search.on_host)
+        search.contender(
+            name + suffix, check.mostly if search.approximate else check.up_to_rounding
+        )
         for name, search in searches.items()
     ], notes
 
@@ -77,18 +77,21 @@ def search(clouds: Clouds, k: int, query: Tensor | None = None) -> Case:
     ours = partial(gtsops.knn, points, k, query)
     contenders = [Contender("gtsops", Kind.OURS, ours, check.exact)]
     others, notes = rival_contenders(points, k, check, query=query)
-    forms: dict[str, Callable[[Tensor, Tensor, int], Tensor]] = {}
+    forms: dict[str, baseline.Search] = {}
     if can_score_all_pairs(points, query):
         forms["matmul + topk"] = partial(baseline.nearest, two_level=False)
         forms["matmul + two-level topk"] = partial(baseline.nearest, two_level=True)
     else:
         notes.append(TOO_MANY_PAIRS)
-    if _count_pairs(points, query) <= _MAX_UNTILED_PAIRS:
+    if count_pairs(points, query) <= _MAX_UNTILED_PAIRS:
         forms["cdist + topk"] = baseline.nearest_by_cdist
     wide = widen(points), widen(points if query is None else query)
     for name, form in forms.items():
         run = partial(form, *wide, k)
         contenders.append(Contender(f"PyTorch {name}", Kind.PYTORCH, run, check.up_to_rounding))
+        if points.is_cuda and points.dtype != torch.float64:
+            run = partial(baseline.in_tf32, form, *wide, k)
+            contenders.append(Contender(f"PyTorch TF32 {name}", Kind.PYTORCH, run, check.mostly))
     title = f"KNN, {describe_search(points, query)}, k {k}"
     return Case(title, clouds.source, contenders + others, notes)
 

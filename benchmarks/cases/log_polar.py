@@ -14,6 +14,7 @@ from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_sh
 from gtsops.benchmarks.cases import knn
 from gtsops.benchmarks.checks import RowSample, require, rounding_allowance
 from gtsops.benchmarks.inputs import Clouds
+from gtsops.benchmarks.pairs import TOO_MANY_PAIRS, can_score_all_pairs
 
 THETA = math.pi / 6
 LAM = 1.25
@@ -69,13 +70,13 @@ def selection(clouds: Clouds, k: int) -> Case:
     ours = partial(gtsops.log_polar_neighbors, points, k, theta=THETA, lam=LAM)
     contenders = [Contender("gtsops", Kind.OURS, ours, check.exact)]
     notes = []
-    if knn.can_score_all_pairs(points):
+    if can_score_all_pairs(points):
         run = partial(baseline.log_polar_neighbors, points, k, THETA, LAM)
         contenders.append(
             Contender("PyTorch deepening topk", Kind.PYTORCH, run, check.up_to_rounding)
         )
     else:
-        notes.append(knn.TOO_MANY_PAIRS)
+        notes.append(TOO_MANY_PAIRS)
     title = f"log-polar selection, {describe_shape(points.shape)}, k {k}"
     return Case(title, clouds.source, contenders, notes)
 

@@ -10,9 +10,10 @@ from gtsops import reference
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import sampling as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind
-from gtsops.benchmarks.cases.knn import TOO_MANY_PAIRS, can_score_all_pairs, describe_search
+from gtsops.benchmarks.cases.knn import describe_search
 from gtsops.benchmarks.checks import RowSample, require, require_distinct, rounding_allowance
 from gtsops.benchmarks.inputs import Clouds
+from gtsops.benchmarks.pairs import TOO_MANY_PAIRS, can_score_all_pairs
 
 # A search that lists whole balls is left out if they hold more points than this, on average.
 _MOST_IN_A_WHOLE_BALL = 512
@@ -48,9 +49,6 @@ def search(
     points, source = clouds
     check = BallCheck(points, radius, k, order, query)
 
-    def check_rival(search: rivals.RivalSearch, result: object) -> None:
-        check.up_to_choice(search.to_index(result))
-
     ours = partial(gtsops.radius_neighbors, points, radius, k, query, order=order)
     contenders = [Contender("gtsops", Kind.OURS, ours, check.exact)]
     whole_balls = bool(check.sizes.double().mean() <= _MOST_IN_A_WHOLE_BALL)
@@ -66,10 +64,7 @@ def search(
         contenders.append(Contender(name, Kind.PYTORCH, plain, check.up_to_choice))
     else:
         notes.append(TOO_MANY_PAIRS)
-    contenders += [
-        Contender(name, Kind.RIVAL, search.run, partial(check_rival, search), search.on_host)
-        for name, search in searches.items()
-    ]
+    contenders += [search.contender(name, check.up_to_choice) for name, search in searches.items()]
     title = f"Radius search by {order}, {describe_search(points, query)}, radius {radius}, k {k}"
     return Case(title, source, contenders, notes)
 

@@ -20,7 +20,7 @@ from gtsops.compat import dgcnn, pointnet2, pointops, pytorch3d, torch_cluster
 
 
 def _through(
-    adapter: str, case: Case, run: Callable[[], Any], check: Callable[[Any], None]
+    adapter: str, case: Case, run: Callable[[], Any], check: Callable[[Any], float | None]
 ) -> Case:
     others = [each for each in case.contenders if each.kind is not Kind.OURS]
     ours = Contender("gtsops", Kind.OURS, run, check)

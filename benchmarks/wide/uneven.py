@@ -1,6 +1,7 @@
 """Packed batches whose clouds differ in size a thousandfold."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -60,7 +61,7 @@ class _Batch:
                 run, check = ours, partial(_check_each, own, unpack)
             else:
                 run, check = partial(_run_each, own), partial(_check_each, own, list)
-            contenders.append(Contender(name, first.kind, run, check, first.on_host))
+            contenders.append(replace(first, run=run, check=check))
         sizes = ", ".join(describe_shape(group.points.shape) for group in self.groups)
         notes = sorted({note for part in parts for note in part.notes})
         return Case(f"{title}, packed: {sizes}", parts[0].source, contenders, notes)
@@ -72,9 +73,10 @@ def _run_each(contenders: Sequence[Contender]) -> list[Any]:
 
 def _check_each(
     contenders: Sequence[Contender], unpack: Callable[[Any], Sequence[Any]], result: Any
-) -> None:
-    for each, part in zip(contenders, unpack(result), strict=True):
-        each.check(part)
+) -> float | None:
+    """The least recall of any group."""
+    recalls = [each.check(part) for each, part in zip(contenders, unpack(result), strict=True)]
+    return min((recall for recall in recalls if recall is not None), default=None)
 
 
 def nearest(inputs: Inputs) -> Case:
