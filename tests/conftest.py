@@ -8,12 +8,14 @@ from pathlib import Path
 import pytest
 import torch
 from devices import DEVICES, activate
+from emulator import card
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("compare", "meshes", "refusals")
 
 MARKERS = (
     "only_on(*names): skipped on the other devices",
+    "real_gpu: skipped on the emulated card, for which it is too large or too close to the driver",
     "device_assertion: trips a device assertion, which on a GPU takes a process of its own",
     "sanitizer: small tests that between them launch every CUDA kernel, for compute-sanitizer",
 )
@@ -66,6 +68,12 @@ def device(request):
     only_on = request.node.get_closest_marker("only_on")
     if only_on and request.param not in only_on.args:
         pytest.skip(f"only on {' and '.join(only_on.args)}")
+    if (
+        request.param == "cuda"
+        and request.node.get_closest_marker("real_gpu")
+        and card.is_installed()
+    ):
+        pytest.skip("needs a real GPU")
     with activate(request.param, seed=zlib.crc32(request.node.name.encode())) as active:
         yield active
 

@@ -307,6 +307,7 @@ def everything(x: torch.Tensor, batch: torch.Tensor):
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
 @needs_torchscript
+@pytest.mark.real_gpu
 def test_scripted(device):
     x, _, batch, _ = pair(device)
     x.requires_grad_()

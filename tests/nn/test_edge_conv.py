@@ -455,6 +455,7 @@ def test_a_step_never_waits_and_can_be_captured(device, name):
 
 
 @pytest.mark.only_on("cuda")
+@pytest.mark.real_gpu
 def test_data_parallel(device):
     layer = device(EdgeConv(3, 16)).eval()
     features, index = device(torch.randn(4, 20, 3)), device(torch.randint(20, (4, 20, 5)))

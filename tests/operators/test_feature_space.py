@@ -143,6 +143,7 @@ def test_log_polar_walks_past_the_screened_candidates(device):
 
 
 @pytest.mark.only_on("cpu", "cuda")
+@pytest.mark.real_gpu
 def test_a_cloud_that_threads_share(device):
     torch.set_num_threads(2)
     points = activations(8300, 64)

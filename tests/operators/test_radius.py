@@ -75,6 +75,7 @@ def test_a_large_cloud_searches_itself(device, order, include_self):
 @each_order
 @pytest.mark.only_on("cpu", "cuda")
 @pytest.mark.parametrize("shape", [uniform, identical])
+@pytest.mark.real_gpu
 def test_a_cap_keeps_a_huge_ball_cheap(device, order, shape):
     # Visiting every pair would take many minutes.
     points = shape(500_000)

@@ -60,6 +60,7 @@ def test_compiles_with_lengths_as_lists(device, sample, compiler):
         assert_same(evaluate(compiled, batch, False), evaluate(sample.operator, batch, False))
 
 
+@pytest.mark.real_gpu
 def test_inductor(device, compiler):
     # One graph for all, because the backend is slow to start.
     samples = list(filter(with_kernel, SAMPLES))

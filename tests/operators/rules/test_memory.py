@@ -39,6 +39,7 @@ def test_large_clouds_run_under_a_memory_cap(device):
 
 @each_sample()
 @pytest.mark.only_on("cuda")
+@pytest.mark.real_gpu
 def test_large_clouds_take_little_gpu_memory(device, sample):
     arguments = apply(device, sample.single(POINTS))
     torch.cuda.reset_peak_memory_stats()
