@@ -15,6 +15,7 @@ void bind_rings(py::module_&);
 void bind_geoconv(py::module_&);
 void bind_ungroup(py::module_&);
 void bind_edge_conv(py::module_&);
+void bind_moments(py::module_&);
 void bind_geometry(py::module_&);
 void bind_persistence(py::module_&);
 void bind_surface(py::module_&);
@@ -58,6 +59,7 @@ PYBIND11_MODULE(_core, module) {
   bind_geoconv(module);
   bind_ungroup(module);
   bind_edge_conv(module);
+  bind_moments(module);
   bind_geometry(module);
   bind_persistence(module);
   bind_surface(module);

@@ -11,7 +11,7 @@ from gtsops import _backend
 from gtsops._arguments import kernel_input
 from gtsops._batches import batch_of
 from gtsops._library import define, refuse_second_derivative
-from gtsops._moments import Moments
+from gtsops._moments import Moments, empty_moments, pool_into
 
 _LANES = 16
 # A thread sums the moments of a chunk of centres. A GPU takes a thread a channel of a chunk, and
@@ -82,12 +82,10 @@ def _compute(
     if u.is_cuda:
         centres = min(centres, picked.numel() // _THREADS_TO_FILL_A_GPU + 1)
     chunks = (len(mean), math.ceil(index.shape[1] / centres))
-    sizes, (means, squares) = u.new_empty((*chunks, 1)), u.new_empty((2, *chunks, u.shape[-1]))
-    _launch("edge_extremes", u, v, index, signs, picked, slots, centre_means, sizes, means, squares)
+    parts = empty_moments(u, *chunks)
+    _launch("edge_extremes", u, v, index, signs, picked, slots, centre_means, *parts)
     if len(mean):
-        moments = Moments(sizes, means, squares.div_(sizes.clamp(min=1))).pooled(1)
-        for output, value in zip((size, mean, variance), moments, strict=True):
-            output.copy_(value)
+        pool_into(Moments(size, mean, variance), parts)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
@@ -103,7 +101,8 @@ def _backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         u.new_zeros(like.shape) if grad is None else grad
         for grad, like in zip(grads, (slots, mean, mean), strict=False)
     )
-    level, slope = grad_mean / size.clamp(min=1), 2 * grad_variance / size.clamp(min=1)
+    size = size.clamp(min=1)
+    level, slope = grad_mean / size, 2 * grad_variance / size
     grad_u, grad_v = _gradient(u, v, index, slots, grad_picked, centre_means, level, slope, mean)
     return grad_u, None if v is None else grad_v, None, None, None
 

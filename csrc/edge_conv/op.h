@@ -34,7 +34,7 @@ struct EdgeExtremes {
   View<int32_t> slots;  // -1 for those.
   // Each of these is absent unless the moments are wanted.
   View<T> centre_means;
-  View<T> counts, means, squares;  // A row for each chunk of each cloud; squares are about means.
+  View<T> counts, means, variances;  // A row for each chunk of each cloud.
 
   GTSOPS_INLINE bool has_moments() const { return counts.rows > 0; }
 
@@ -96,9 +96,10 @@ struct EdgeExtremes {
   template <class V>
   GTSOPS_INLINE void finish(int64_t chunk, int64_t channel, int64_t count,
                             const ChunkSums<V>& sums) const {
-    const V step = sums.sum * (1 / T(greater<int64_t>(count, 1)));
+    const T share = 1 / T(greater<int64_t>(count, 1));
+    const V step = sums.sum * share;
     store(sums.origin + step, means[chunk] + channel);
-    store(sums.squares - sums.sum * step, squares[chunk] + channel);
+    store((sums.squares - sums.sum * step) * share, variances[chunk] + channel);
     if (channel == 0) counts.data[chunk] = T(count);
   }
 };

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from gtsops._arguments import widen
 from gtsops._moments import Moments
+from gtsops._norm_affine import norm_affine
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
@@ -17,7 +18,10 @@ def needs_moments(norm: nn.Module) -> bool:
 
 
 class Affine(NamedTuple):
-    """`(x - mean) * scale + shift`. Each is `(B, 1, C)` for a group norm, and otherwise `(C,)`."""
+    """`(x - mean) * scale + shift`. Each is `(B, 1, C)` for a group norm, and otherwise `(C,)`.
+
+    The mean is a constant, whose gradient the shift passes on.
+    """
 
     mean: Tensor
     scale: Tensor
@@ -27,18 +31,16 @@ class Affine(NamedTuple):
     def of(norm: Any, moments: Moments | None) -> "Affine":
         """`moments` has a row a cloud. This counts as a call for the running statistics."""
         if moments is None or not needs_moments(norm):
-            mean, variance = widen(norm.running_mean), widen(norm.running_var)
-        elif isinstance(norm, nn.GroupNorm):
-            _check_channels(norm.num_channels, moments)
-            mean, variance = _group_statistics(norm.num_groups, moments)
-        else:
-            _check_channels(norm.num_features, moments)
-            _, mean, variance = _batch_statistics(norm, moments.pooled(0))
-        scale = torch.rsqrt(variance + norm.eps)
-        if norm.weight is not None:
-            scale = scale * norm.weight
-        shift = torch.zeros_like(scale)
-        return Affine(mean, scale, shift if norm.bias is None else shift + norm.bias)
+            return _frozen(norm)
+        groups = norm.num_groups if isinstance(norm, nn.GroupNorm) else 0
+        is_learning = not groups and norm.training
+        _check_channels(norm.num_channels if groups else norm.num_features, moments)
+        if is_learning and isinstance(norm, nn.SyncBatchNorm):
+            moments = _of_every_process(moments, norm.process_group)
+        found = norm_affine(moments, norm.weight, norm.bias, groups, norm.eps)
+        if is_learning and norm.track_running_stats and norm.running_mean is not None:
+            _update_running_statistics(norm, found.seen, found.learns)
+        return Affine(found.mean, found.scale, found.shift)
 
     def apply(self, values: Tensor, clouds: slice | None = None) -> Tensor:
         """To `(B, ..., C)`, which holds these `clouds`, or else all."""
@@ -48,14 +50,18 @@ class Affine(NamedTuple):
             )
             rows = values.flatten(1, -2)
             return torch.addcmul(shift, rows - mean, scale).view_as(values).to(values.dtype)
-        # torch's frozen batch norm is one pass each way. Its mean takes no gradient, so that goes
-        # through the shift. The variance and eps given add up to exactly 1.
-        mean = self.mean.detach()
-        shift = self.shift - (self.mean - mean) * self.scale
-        rows, half = values.flatten(0, -2), torch.full_like(mean, 0.5)
-        return nn.functional.batch_norm(rows, mean, half, self.scale, shift, eps=0.5).view_as(
-            values
-        )
+        # torch's frozen batch norm is one pass each way. The variance and eps add up to exactly 1.
+        rows, half = values.flatten(0, -2), torch.full_like(self.mean, 0.5)
+        normal = nn.functional.batch_norm(rows, self.mean, half, self.scale, self.shift, eps=0.5)
+        return normal.view_as(values)
+
+
+def _frozen(norm: Any) -> Affine:
+    scale = torch.rsqrt(widen(norm.running_var) + norm.eps)
+    shift = torch.zeros_like(scale) if norm.bias is None else widen(norm.bias)
+    return Affine(
+        widen(norm.running_mean), scale if norm.weight is None else scale * norm.weight, shift
+    )
 
 
 def _check_channels(expected: int, moments: Moments) -> None:
@@ -63,35 +69,20 @@ def _check_channels(expected: int, moments: Moments) -> None:
         raise ValueError(f"the norm has {expected} channels; got {moments.mean.shape[-1]}")
 
 
-def _group_statistics(groups: int, moments: Moments) -> tuple[Tensor, Tensor]:
-    size, mean, variance = moments
-    grouped = (x.unflatten(-1, (groups, -1)) for x in (mean, variance))
-    pooled = Moments(size[..., None], *grouped).pooled(2)
-    width = mean.shape[-1] // groups
-    mean, variance = (x.repeat_interleave(width, -1)[:, None] for x in pooled[1:])
-    return mean, variance
-
-
-def _batch_statistics(norm: Any, moments: Moments) -> Moments:
-    if not norm.training:
+def _of_every_process(moments: Moments, group: Any) -> Moments:
+    """A row a process, if there are several."""
+    if not (dist.is_available() and dist.is_initialized()):
         return moments
-    if isinstance(norm, nn.SyncBatchNorm) and dist.is_available() and dist.is_initialized():
-        size, mean, variance = moments
-        own = torch.stack((size.expand_as(mean), mean, variance))
-        every = _FromEveryProcess.apply(own, norm.process_group)
-        moments = Moments(every[:, 0, :1], every[:, 1], every[:, 2]).pooled(0)
-    if norm.track_running_stats and norm.running_mean is not None:
-        _update_running_statistics(norm, *(x.detach() for x in moments))
-    return moments
+    size, mean, variance = moments.pooled()
+    every = _FromEveryProcess.apply(torch.stack((size.expand_as(mean), mean, variance)), group)
+    return Moments(every[:, 0, :1], every[:, 1], every[:, 2])
 
 
-def _update_running_statistics(norm: Any, size: Tensor, mean: Tensor, variance: Tensor) -> None:
-    norm.num_batches_tracked += 1
-    momentum = 1 / norm.num_batches_tracked.double() if norm.momentum is None else norm.momentum
-    unbiased = variance * (size / (size - 1).clamp(min=1))
-    for running, seen in ((norm.running_mean, mean), (norm.running_var, unbiased)):
-        # Fewer than two rows have no variance to learn from.
-        running += torch.where(size > 1, momentum * (seen - running), 0)
+def _update_running_statistics(norm: Any, seen: Tensor, learns: Tensor) -> None:
+    norm.num_batches_tracked.add_(1)
+    rate = learns / norm.num_batches_tracked if norm.momentum is None else learns * norm.momentum
+    for running, target in zip((norm.running_mean, norm.running_var), seen.unbind(), strict=True):
+        running.lerp_(target.to(running.dtype), rate.to(running.dtype))
 
 
 class _FromEveryProcess(torch.autograd.Function):

@@ -124,7 +124,7 @@ def _join_centres(parts: Sequence[Extremes]) -> Extremes:
     if len(parts) == 1:
         return parts[0]
     picked, has_edges, moments = zip(*parts, strict=True)
-    pooled = Moments(*map(torch.stack, zip(*moments, strict=True))).pooled(0)
+    pooled = Moments(*map(torch.stack, zip(*moments, strict=True))).pooled()
     return Extremes(torch.cat(picked, 1), torch.cat(has_edges, 1), pooled)
 
 

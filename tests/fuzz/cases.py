@@ -11,6 +11,8 @@ from compare import twin_of
 import gtsops
 from gtsops import reference
 from gtsops._edge_extremes import edge_extremes
+from gtsops._moments import Moments
+from gtsops._norm_affine import norm_affine
 
 ANY_SIZE = 32768
 
@@ -192,6 +194,24 @@ def edge_conv(draw):
     return Call(edge_values, arguments | v)
 
 
+def affine_values(size, mean, spread, groups, weight=None, bias=None):
+    moments = Moments(size.to(mean.dtype), mean, spread.square())
+    return torch.cat([part.flatten() for part in norm_affine(moments, weight, bias, groups, 0.5)])
+
+
+def norm_moments(draw):
+    clouds, groups = draw.randint(0, 5), draw.pick(0, 0, 1, 3)
+    channels = draw.channels() * max(groups, 1)
+    arguments = {
+        "size": torch.randint(4, (clouds, 1)),
+        "mean": draw.values(clouds, channels),
+        "spread": draw.values(clouds, channels),
+        "groups": groups,
+    }
+    parameters = {name: draw.values(channels) for name in ("weight", "bias") if draw.chance(0.7)}
+    return Call(affine_values, arguments | parameters)
+
+
 def _patches(draw, with_normals=False):
     k = draw.size(16)
 
@@ -255,6 +275,7 @@ ON_BOTH_DEVICES = (
     mesh_neighbors,
     geoconv_aggregate,
     edge_conv,
+    norm_moments,
     estimate_normals,
     local_geometry,
     adaptive_neighbors,
