@@ -90,6 +90,13 @@ def one_thread():
 
 
 @pytest.fixture
+def deterministic():
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+@pytest.fixture
 def compiler():
     """`torch.compile` for whole graphs of any size, with nothing kept from earlier tests."""
     torch.compiler.reset()

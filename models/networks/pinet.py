@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 import gtsops
@@ -14,6 +15,14 @@ from gtsops.models.networks.blocks import MLP, RELU, Network, check_choice, init
 _PAPER_SIZE = 50
 # (channels, kernel), each with a stride of 2.
 _CONVOLUTIONS = ((4, 4), (16, 3), (64, 3), (128, 3))
+
+
+class _QuadrantMeans(nn.Module):
+    """As `AdaptiveAvgPool2d(2)` of a square, whose gradient is not deterministic on a GPU."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        side = image.shape[-1]
+        return F.avg_pool2d(image, (side + 1) // 2, max(side // 2, 1)).expand(-1, -1, 2, 2)
 
 
 class TopologyBranch(nn.Module):
@@ -51,7 +60,7 @@ class TopologyBranch(nn.Module):
             convolution = nn.Conv2d(channels, width, kernel, 2, padding, bias=False)
             layers += [convolution, nn.BatchNorm2d(width), RELU()]
             channels = width
-        pool = nn.AdaptiveAvgPool2d(2) if padding else nn.Identity()
+        pool = _QuadrantMeans() if padding else nn.Identity()
         self.convolutions = nn.Sequential(*layers, pool, nn.Flatten())
         self.mlp = MLP(4 * channels, widths, "batch", RELU)
 

@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 import torch
 from compare import apply, cotangent
+from graphs import capture, forbid_waits
 from surfaces import torus
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
@@ -139,6 +140,47 @@ def test_autocast(device, task, name):
         logits = call(network, device(points), apply(device, inputs))
     logits.float().square().mean().backward()
     assert all(p.grad.isfinite().all() for p in network.parameters() if p.requires_grad)
+
+
+@pytest.mark.only_on("cuda")
+@pytest.mark.parametrize(
+    ("task", "name", "options"),
+    [
+        *((task, name, {}) for task in NETWORKS for name in NETWORKS[task]),
+        ("classify", "pinet", {"vector": "grid", "size": 10}),
+        ("classify", "pinet", {"size": 100}),
+        ("classify", "gts", {"neighbors": "adaptive"}),
+    ],
+    ids=str,
+)
+def test_a_step_repeats_never_waits_and_can_be_captured(device, deterministic, task, name, options):
+    network = device(NETWORKS[task][name](*ARGUMENTS[task], **options))
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0
+    network.training = False  # Of the network alone, which fixes its mesh neighbourhoods.
+    points, inputs = make_inputs(torch.float32)
+    points, inputs = device(points), apply(device, inputs)
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+    def gradients():
+        logits = call(network, points, inputs)
+        return logits.detach(), torch.autograd.grad(logits, trained, cotangent(logits))
+
+    graph, replayed = capture(gradients)
+    points.mul_(0.9)
+    graph.replay()
+    with forbid_waits():
+        first, second = gradients(), gradients()
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    torch.testing.assert_close(replayed, first, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [4, 10, 20, 40, 70, 100])
+def test_pinet_pools_as_adaptive_pooling_does(size):
+    *convolutions, pool, _ = PINet(2, size=size).topology.convolutions
+    image = nn.Sequential(*convolutions)(torch.rand(3, 1, size, size))
+    torch.testing.assert_close(pool(image), nn.AdaptiveAvgPool2d(2)(image))
 
 
 def test_parameter_counts():

@@ -7,15 +7,17 @@ import torch
 import emulator
 from gtsops import _backend
 
-from . import runtime, tensors
+from . import operators, runtime
+from .rules import failing_as_a_gpu
+from .state import record
 
 
 def _launch(name, on_host, first, *others):
     if not isinstance(first, _backend.Target) or first.scratch is None:
         return on_host(first, *others)
     work = functools.partial(getattr(emulator.load(), name), first, *others)
-    tensors.record(work)
-    with tensors.failing_as_a_gpu():
+    record(work)
+    with failing_as_a_gpu():
         return work()
 
 
@@ -27,7 +29,7 @@ def install():
     """For the rest of this process."""
     if torch.version.cuda is None or torch.cuda.is_available():
         raise RuntimeError("the emulated card needs a CUDA build of torch, and no GPU")
-    tensors.install()
+    operators.install()
     runtime.install()
     core = _backend.core
     for name, kernel in list(vars(core).items()):

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import torch
 
-from .tensors import card_storage, state
+from .memory import card_storage
+from .state import state
 
 NAME = "emulated card"
 

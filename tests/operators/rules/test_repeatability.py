@@ -45,13 +45,6 @@ def test_python_threads_can_call_at_once(device, sample):
     assert_equal(results, expected)
 
 
-@pytest.fixture
-def deterministic():
-    torch.use_deterministic_algorithms(True)
-    yield
-    torch.use_deterministic_algorithms(False)
-
-
 @each_sample()
 @each_form
 def test_deterministic_mode(device, sample, form, deterministic):
