@@ -5,6 +5,7 @@ and a step in `load_checkpoint` that converts the old layout. So does a change t
 defaults or to the names of its weights.
 """
 
+import copy
 import io
 import os
 import pickle
@@ -71,11 +72,20 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         stored |= {"preprocessing": asdict(self.preprocessing), "recipe": asdict(self.recipe)}
+        stored = _on_the_cpu(stored)  # Or `torch.load` would need the GPU that trained it.
         # torch would report a full disk as a failed assertion of its own.
         content = io.BytesIO()
         torch.save({"format": FORMAT, "version": VERSION, **stored}, content)
         with replacing(path) as temporary:
             temporary.write_bytes(content.getbuffer())
+
+
+def _on_the_cpu(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value.cpu() if isinstance(value, Tensor) else value
+    moved = copy.copy(value)  # A `state_dict` keeps its modules' versions in an attribute.
+    moved.update((key, _on_the_cpu(item)) for key, item in value.items())
+    return moved
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
