@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from gtsops.benchmarks.rivals.search import RivalSearch
 
@@ -87,4 +88,4 @@ def jztree_search(points: Tensor, query: Tensor, k: int) -> RivalSearch:
     # Its buffers have fixed sizes, which an uneven cloud can outgrow.
     _, config = jztree.run_with_fixes(search, jztree.config.KNNConfig(), verbose=False)
     run = functools.partial(search, config)
-    return RivalSearch(run, lambda index: torch.from_dlpack(index)[None].long(), hides_memory=True)
+    return RivalSearch(run, lambda index: from_dlpack(index)[None].long(), hides_memory=True)

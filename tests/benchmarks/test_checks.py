@@ -49,6 +49,18 @@ def test_wrong_knn(points, cause):
         KnnCheck(points, K).up_to_rounding(index)
 
 
+def test_recall_counts_ties_as_found(points):
+    check = KnnCheck(points, K)
+    tied = with_ties_reversed(reference.knn, points)
+    assert check.up_to_rounding(tied) == check.mostly(tied.flip(-1)) == 1
+    farthest = reference.knn(points, 150).index.flip(-1)
+    tied[0, :30, 0] = farthest[0, :30, 0]
+    assert check.mostly(tied) == pytest.approx(1 - 30 / tied.numel())
+    tied[..., 0] = farthest[..., 0]
+    with pytest.raises(Mismatch, match=r"recall is only 87\.5%"):
+        check.mostly(tied)
+
+
 @pytest.mark.parametrize(
     ("theta", "lam", "cause"),
     [(THETA / 2, LAM, "blocked by"), (THETA * 2, LAM, "passed over"), (THETA, 3, "passed over")],

@@ -1,10 +1,12 @@
 import mmap
+import re
 import sys
 
 import pytest
 import torch
+from rich.console import Console
 
-from gtsops.benchmarks import rivals
+from gtsops.benchmarks import report, rivals
 from gtsops.benchmarks.case import Case, Contender, Kind
 from gtsops.benchmarks.checks import require
 from gtsops.benchmarks.measurements import CaseResult, Measurement, Status
@@ -44,6 +46,16 @@ def test_speedups_are_of_medians_against_the_best_of_each_kind():
     measurements = [Measurement(k, Kind(k), "cpu", samples=times) for k, times in samples]
     result = CaseResult("case", "title", "source", [], measurements)
     assert result.to_json()["speedup"] == {"pytorch": 10, "rival": 1.5}
+
+
+def test_a_recall_is_saved_and_shown_if_it_falls_short():
+    recalls = {"gtsops": None, "pytorch": 1.0, "rival": 0.999999}
+    contenders = [Contender(k, Kind(k), lambda r=r: r, lambda r: r) for k, r in recalls.items()]
+    result = run_case("case", Case("title", "source", contenders), CPU, seconds=0)
+    assert {c["name"]: c["recall"] for c in result.to_json()["contenders"]} == recalls
+    console = Console(record=True, width=80)
+    report.print_case(console, result)
+    assert re.findall(r"\w+, recall \S+", console.export_text()) == ["rival, recall 99.99%"]
 
 
 def test_a_change_of_threads_ends_the_run():
