@@ -86,11 +86,11 @@ def sampling(clouds: Clouds, count: int) -> Case:
 
     ours = partial(gtsops.farthest_points, points, count)
     contenders = [Contender("gtsops", Kind.OURS, ours, check)]
-    makers = {"torch-quickfps": _quickfps, "torch-fps": _torch_fps}
+    makers = {"torch-quickfps": _quickfps}
     if points.shape[-1] <= _MOST_FPSAMPLE_AXES:
         makers["fpsample"] = _fpsample
     if points.is_cuda:
-        makers["torch-cluster"] = _torch_cluster
+        makers |= {"torch-fps": _torch_fps, "torch-cluster": _torch_cluster}
     runs, notes = rivals.load({name: partial(make, points, count) for name, make in makers.items()})
     if points.is_cuda or points[..., 0].numel() * count <= _MAX_CPU_PAIRS:
         loop = partial(baseline.farthest_points, points, count)
