@@ -11,7 +11,7 @@ from gtsops._arguments import widen
 # The twins take quadratic time, so they see a few clouds, and a few rows of a large one.
 _SAMPLED_CLOUDS = 3
 _SAMPLED_PAIRS = 1 << 20
-_MIN_SAMPLED_ROWS = 8
+MIN_SAMPLED_ROWS = 8
 
 # |a|^2 + |b|^2 - 2ab is off by a few roundings of its largest term.
 _PRODUCT_ROUNDINGS = 16
@@ -65,8 +65,8 @@ def sampled_clouds(batch: int) -> Tensor:
     return spread(batch, _SAMPLED_CLOUDS)
 
 
-def sampled_rows(count: int, pairs_a_row: int) -> Tensor:
-    return spread(count, max(_SAMPLED_PAIRS // pairs_a_row, _MIN_SAMPLED_ROWS))
+def sampled_rows(count: int, pairs_a_row: int, least: int = MIN_SAMPLED_ROWS) -> Tensor:
+    return spread(count, max(_SAMPLED_PAIRS // pairs_a_row, least))
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,13 @@ class RowSample:
     query: Tensor | None
 
     @classmethod
-    def of(cls, points: Tensor, query: Tensor | None = None) -> "RowSample":
+    def of(
+        cls, points: Tensor, query: Tensor | None = None, least_rows: int = MIN_SAMPLED_ROWS
+    ) -> "RowSample":
         batch, count, dims = points.shape
         clouds = sampled_clouds(batch)
         rows = sampled_rows(
-            (points if query is None else query).shape[1], count * max(dims // 8, 1)
+            (points if query is None else query).shape[1], count * max(dims // 8, 1), least_rows
         )
         queries = None if query is None else widen(query.cpu()[clouds])
         return cls(clouds, rows, widen(points.cpu()[clouds]), queries)

@@ -62,6 +62,15 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if "device" in item.fixturenames]
 
 
+def pytest_runtest_logfinish(nodeid):
+    """A fault on a GPU fails all later tests of its process. xdist replaces a worker that ends."""
+    if "PYTEST_XDIST_WORKER" in os.environ and "cuda" in nodeid and torch.cuda.is_available():
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            os._exit(1)
+
+
 @pytest.fixture
 def device(request):
     """A `devices.Device`. Under emulation, each test has its own order of CUDA threads."""

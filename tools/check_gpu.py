@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,21 +25,32 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 PHASES = {
     ("tests", "memcheck", "racecheck"): 5,
     ("bench",): 5,
-    ("large",): 1,
+    ("large",): 2,
     ("profile",): 2,
     ("wide",): 3,
     ("train",): 10,
 }
 STEPS = [step for phase in PHASES for step in phase]
 USUAL_STEPS = ["tests", "memcheck", "racecheck", "bench", "large"]
-LARGE_CASES = ("knn-100k", "knn-1m", "farthest-100k", "farthest-1m")
+LARGE_CASES = ("knn-100k", "knn-1m", "farthest-1m")
 MINUTES = 9.5
 REHEARSAL_MINUTES = 95
 REHEARSAL_TRAINING_SECONDS = 300
+WINDING_UP_SECONDS = 8
 MOST_TEST_WORKERS = 12
 SHOWN_LINES = 15
 
 Command = Sequence[str | Path]
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """Ctrl-C first, as pytest names its failures only when it ends."""
+    os.killpg(process.pid, signal.SIGINT)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(WINDING_UP_SECONDS)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 @dataclass(frozen=True)
@@ -59,10 +71,9 @@ class Runner:
                 start_new_session=True,
             )
             try:
-                verdict = "FAILED" if process.wait(seconds) else "passed"
+                verdict = "FAILED" if process.wait(seconds - WINDING_UP_SECONDS) else "passed"
             except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+                stop(process)
                 verdict = "TIMED OUT"
         tail = log.read_text(errors="replace").splitlines()[-SHOWN_LINES:]
         heading = f"== {name} {verdict} after {time.monotonic() - started:.0f} s"
@@ -103,10 +114,9 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def build_command(site: Path, wheels: Path | None) -> Command:
+def install_command(site: Path, *packages: Path) -> Command:
     offline = ["--no-build-isolation", "--no-deps", "--no-index", "--no-compile", "-v"]
-    others = sorted(wheels.glob("*.whl")) if wheels else []
-    return [sys.executable, "-m", "pip", "install", *offline, "-t", site, CHECKOUT, *others]
+    return [sys.executable, "-m", "pip", "install", *offline, "-t", site, *packages]
 
 
 def test_command(step: str, rehearses: bool) -> Command:
@@ -128,6 +138,7 @@ def test_command(step: str, rehearses: bool) -> Command:
 
 
 def train_command(arguments: argparse.Namespace, seconds: float) -> Command:
+    seconds -= 2 * WINDING_UP_SECONDS  # Its own clock starts only once torch is imported.
     options = [f"--seconds={seconds}"]
     if arguments.rehearse:
         seconds = min(seconds, REHEARSAL_TRAINING_SECONDS)
@@ -181,9 +192,12 @@ def main() -> int:
             "PYTHONUNBUFFERED": "1",
         }
         runner = Runner(arguments.out, Path(site), environment)
-        if not runner.run("build", build_command(Path(site), arguments.wheels), 60 * minutes):
+        if not runner.run("build", install_command(Path(site), CHECKOUT), 60 * minutes):
             return 1
         passed: list[bool] = []
+        if arguments.wheels:  # The steps can do without them.
+            wheels = install_command(Path(site), *sorted(arguments.wheels.glob("*.whl")))
+            passed.append(runner.run("wheels", wheels, deadline - time.monotonic()))
         for number, (steps, part) in enumerate(phases):
             parts_left = sum(later for _, later in phases[number:])
             seconds = (deadline - time.monotonic()) * part / parts_left

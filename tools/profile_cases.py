@@ -23,17 +23,18 @@ def print_profile(ours: Contender) -> None:
     with profile(activities=supported_activities()) as recording:
         for _ in range(CALLS):
             ours.run()
-    events = recording.key_averages()
-    kernels = [event for event in events if event.device_type.name == "CUDA"]
+    # An annotation, such as an optimiser's step, spans kernels that are listed too.
+    events = [event for event in recording.key_averages() if not event.is_user_annotation]
+    kernels, calls = ([e for e in events if e.device_type.name == on] for on in ("CUDA", "CPU"))
     tables = {
         "GPU kernels": [(e.self_device_time_total, e.count, e.key) for e in kernels],
-        "operators on the host": [(e.self_cpu_time_total, e.count, e.key) for e in events],
+        "calls on the host": [(e.self_cpu_time_total, e.count, e.key) for e in calls],
     }
     for title, rows in tables.items():
         total, count = (sum(row[column] for row in rows) / CALLS for column in (0, 1))
         print(f"{total:10.1f} us {count:6.0f}  {title}")
-        for microseconds, calls, name in sorted(rows, reverse=True)[:SHOWN_ROWS]:
-            print(f"{microseconds / CALLS:10.1f} us {calls / CALLS:6.0f}    {name[:NAME_WIDTH]}")
+        for microseconds, times, name in sorted(rows, reverse=True)[:SHOWN_ROWS]:
+            print(f"{microseconds / CALLS:10.1f} us {times / CALLS:6.0f}    {name[:NAME_WIDTH]}")
 
 
 def main() -> None:

@@ -30,6 +30,8 @@ NETWORKS = {
     "geomgcn": models.GeomGCNClassifier,
     "dgcnn": models.DGCNNClassifier,
 }
+STARTING_SECONDS = 15  # To start Python and read the data.
+SCORING_SECONDS = 30  # The same, with the test split's meshes and diagrams, and the scoring.
 SAVING_SECONDS = 0.4  # After each epoch, whose own time leaves it out.
 PLANNED_SHARE = 0.9  # The rest allows for epochs that are slower than the trial's.
 
@@ -50,29 +52,26 @@ def run_gtsops(arguments: Sequence[str], seconds: float | None = None, **options
     return subprocess.run(command, env=environment, timeout=seconds, check=True, **options)
 
 
-def plan(network: str, training: Sequence[str], deadline: float) -> tuple[int, float]:
-    """The number of epochs, and the time to keep back for scoring."""
-    recipe, started = named_recipe("paper", NETWORKS[network](1)), time.monotonic()
+def plan_epochs(network: str, training: Sequence[str], end: float) -> int:
+    recipe = named_recipe("paper", NETWORKS[network](1))
     with tempfile.TemporaryDirectory() as folder:
         # The first epoch also loads kernels, so its stage has a second.
         run_gtsops([*training, f"--epochs={len(recipe.stages) + 1}", f"--output={folder}"])
         history = models.load_checkpoint(Path(folder, "last.pt")).history
-    # Training and scoring each start Python and read the data, as the trial did.
-    start_up = time.monotonic() - started - sum(record["seconds"] for record in history)
     each = {record["stage"]: record["seconds"] + SAVING_SECONDS for record in history}
-    left = deadline - time.monotonic() - 2 * start_up
-    return longest_run(recipe, each, PLANNED_SHARE * left), start_up
+    return longest_run(recipe, each, PLANNED_SHARE * (end - time.monotonic() - STARTING_SECONDS))
 
 
 def train_and_score(
     network: str, data: Path, folder: Path, device: str, options: Sequence[str], deadline: float
 ) -> dict[str, Any]:
     training = ["train", str(data), f"--network={network}", f"--device={device}", *options]
-    epochs, scoring_seconds = plan(network, training, deadline)
+    end = deadline - SCORING_SECONDS
+    epochs = plan_epochs(network, training, end)
     training.append(f"--epochs={epochs}")
     started = time.monotonic()
     with suppress(subprocess.TimeoutExpired):  # Its finished epochs are scored, and counted.
-        run_gtsops([*training, f"--output={folder}"], deadline - started - scoring_seconds)
+        run_gtsops([*training, f"--output={folder}"], end - started)
     seconds = time.monotonic() - started
     last = models.load_checkpoint(folder / "last.pt")
     if not last.history:
@@ -84,6 +83,7 @@ def train_and_score(
         **{name: percent(score) for name, score in scores.items()},
         "command": shlex.join(["gtsops", "train", data.name, *training[2:]]),
         "epochs": len(last.history),
+        "cut_short": len(last.history) < epochs,
         "seed": last.seed,
         "seconds": round(seconds),
         "scored_epoch": best["epoch"],
@@ -128,7 +128,8 @@ def main() -> int:
             results[jobs[job]] = job.result() | {"hardware": hardware}
             (out / "train.json").write_text(json.dumps(results, indent=2) + "\n")
     for network, result in results.items():
-        print(f"{network}: {result['accuracy']}% on the test split after {result['epochs']} epochs")
+        length = f"{result['epochs']} epochs" + (", cut short" if result["cut_short"] else "")
+        print(f"{network}: {result['accuracy']}% on the test split after {length}")
     return int(len(results) < len(NETWORKS))
 
 

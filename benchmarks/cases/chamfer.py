@@ -56,8 +56,11 @@ def loss(clouds: Clouds, query: Tensor | None = None) -> Case:
         notes.append(TOO_MANY_PAIRS)
     exact_both_ways = [name for name in there if name in back and not there[name].approximate]
     forms += [(n, Kind.RIVAL, partial(_by_searches, (there[n], back[n]))) for n in exact_both_ways]
+    hidden = {name for name, search in there.items() if search.hides_memory}
     contenders = [
-        Contender(name, kind, partial(_step, form, guess, target), check)
+        Contender(
+            name, kind, partial(_step, form, guess, target), check, hides_memory=name in hidden
+        )
         for name, kind, form in forms
     ]
     if query is None:

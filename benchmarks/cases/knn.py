@@ -12,20 +12,29 @@ from gtsops._arguments import widen
 from gtsops.benchmarks import rivals
 from gtsops.benchmarks.baselines import knn as baseline
 from gtsops.benchmarks.case import Case, CaseTable, Contender, Kind, describe_shape
-from gtsops.benchmarks.checks import RowSample, require, require_distinct, rounding_allowance
+from gtsops.benchmarks.checks import (
+    MIN_SAMPLED_ROWS,
+    RowSample,
+    require,
+    require_distinct,
+    rounding_allowance,
+)
 from gtsops.benchmarks.inputs import Clouds, Inputs
 from gtsops.benchmarks.pairs import TOO_MANY_PAIRS, can_score_all_pairs, count_pairs
 
 _MAX_UNTILED_PAIRS = 1 << 24
 # An approximate search that finds fewer of the neighbours is not doing the job.
 _LEAST_RECALL = 0.9
+_ROWS_FOR_A_RECALL = 128
 # A neighbour ties with the k-th if it is this near, which covers the twin's own rounding.
 _TIED = 1 + 1e-5
 
 
 class KnnCheck:
     def __init__(self, points: Tensor, k: int, query: Tensor | None = None) -> None:
-        self._sample = RowSample.of(points, query)
+        has_approximations = points.is_cuda and can_score_all_pairs(points, query)
+        least_rows = _ROWS_FOR_A_RECALL if has_approximations else MIN_SAMPLED_ROWS
+        self._sample = RowSample.of(points, query, least_rows)
         self._twin = self._sample.search(partial(reference.knn, k=k))
 
     def exact(self, neighbors: tuple[Tensor, Tensor]) -> None:

@@ -51,7 +51,11 @@ def torch_cluster_radius_search(
 
 
 def keops_search(points: Tensor, query: Tensor, k: int) -> RivalSearch:
+    from pykeops import config
     from pykeops.torch import LazyTensor
+
+    if points.is_cuda and not config.gpu_available:  # It would read the GPU's memory from the CPU.
+        raise RuntimeError("it did not find the CUDA driver and NVRTC")
 
     # KeOps has a faster kernel for input with no batch axis.
     clouds, queries = points.squeeze(0), query.squeeze(0)

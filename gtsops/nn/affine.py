@@ -82,7 +82,10 @@ def _update_running_statistics(norm: Any, seen: Tensor, learns: Tensor) -> None:
     norm.num_batches_tracked.add_(1)
     rate = learns / norm.num_batches_tracked if norm.momentum is None else learns * norm.momentum
     for running, target in zip((norm.running_mean, norm.running_var), seen.unbind(), strict=True):
-        running.lerp_(target.to(running.dtype), rate.to(running.dtype))
+        if running.dtype == target.dtype:
+            running.lerp_(target, rate)
+        else:  # A variance may be too large for float16, though the step towards it is not.
+            running.copy_(running.to(target.dtype).lerp(target, rate))
 
 
 class _FromEveryProcess(torch.autograd.Function):

@@ -75,6 +75,13 @@ def test_a_lone_value_leaves_the_running_statistics_alone(device, value):
     assert (norm.running_mean.tolist(), norm.running_var.tolist()) == ([0] * 6, [1] * 6)
 
 
+def test_a_half_norm_follows_a_variance_that_it_could_not_hold(device):
+    norm, values = device(nn.BatchNorm1d(6).half()), torch.randn(2, 50, 6) * 400
+    by_affine(norm, device(values))
+    expected = 0.9 + 0.1 * values.var((0, 1))
+    assert norm.running_var.tolist() == pytest.approx(expected.tolist(), rel=1e-3)
+
+
 def test_a_weight_of_another_size_is_refused(device):
     norm = nn.BatchNorm1d(6)
     norm.weight = nn.Parameter(torch.ones(5))

@@ -26,7 +26,8 @@ GTSOPS_DEVICE int mma_quad() { return lane_id() % 4; }
 GTSOPS_DEVICE void add_product(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
 #if defined(__CUDACC__) && __CUDA_ARCH__ >= 800
   const auto bits = [](float value) { return bit_cast<uint32_t>(value); };
-  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(bits(a[0])), "r"(bits(a[1])), "r"(bits(a[2])), "r"(bits(a[3])), "r"(bits(b[0])),
