@@ -177,7 +177,9 @@ def geoconv_aggregate(draw):
 
 def edge_values(u, index, signs, with_moments, v=None):
     picked, _, moments = edge_extremes(u, v, index, signs.long(), with_moments)
-    return torch.cat([part.flatten() for part in (picked, moments.mean, moments.variance)])
+    # Beside a NaN variance, the mean is infinite or NaN by the size of a device's chunks.
+    mean = moments.mean.where(moments.variance.isfinite(), torch.nan)
+    return torch.cat([part.flatten() for part in (picked, mean, moments.variance)])
 
 
 def edge_conv(draw):

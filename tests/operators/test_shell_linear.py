@@ -146,6 +146,7 @@ def always_sorted(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["features", "weight", "bias"])
+@pytest.mark.real_gpu
 def test_large_inputs_have_forward_derivatives(device, always_sorted, name):
     arguments = apply(device, layer_arguments(uniform(9) * 0.6) | {"bias": torch.randn(3)})
     tangent = torch.randn_like(arguments[name])
