@@ -24,6 +24,7 @@ _TWIN_PAIRS = 1 << 23
 _MAX_CPU_PAIRS = 1 << 28
 _LARGE_POINTS = 100_000
 _MOST_FPSAMPLE_AXES = 8
+_ON_THE_HOST = ("fpsample", "torch-quickfps")  # The second's wheel on PyPI has no CUDA kernels.
 
 
 def require_covering(points: Tensor, count: int, index: Any) -> None:
@@ -46,8 +47,7 @@ def _bucket_levels(points: Tensor) -> int:
 def _quickfps(points: Tensor, count: int) -> Callable[[], Any]:
     from torch_quickfps import sample_idx
 
-    levels = None if points.is_cuda else _bucket_levels(points)
-    return partial(sample_idx, points, count, h=levels, start_idx=0)
+    return partial(sample_idx, points.cpu(), count, h=_bucket_levels(points), start_idx=0)
 
 
 def _fpsample(points: Tensor, count: int) -> Callable[[], Any]:
@@ -98,7 +98,7 @@ def sampling(clouds: Clouds, count: int) -> Case:
     else:
         notes.append("PyTorch is left out: its loop would take many seconds on a CPU.")
     for name, run in runs.items():
-        contenders.append(Contender(name, Kind.RIVAL, run, covers, on_host=name == "fpsample"))
+        contenders.append(Contender(name, Kind.RIVAL, run, covers, on_host=name in _ON_THE_HOST))
     title = f"Farthest points, {describe_shape(points.shape)} -> {count:,}"
     return Case(title, clouds.source, contenders, notes)
 
