@@ -36,7 +36,8 @@ LARGE_CASES = ("knn-100k", "knn-1m", "farthest-1m")
 MINUTES = 9.5
 REHEARSAL_MINUTES = 95
 REHEARSAL_TRAINING_SECONDS = 300
-WINDING_UP_SECONDS = 8
+WINDING_UP_SECONDS = 15  # xdist waits ten for a worker that is stuck in a kernel.
+IMPORTING_SECONDS = 8
 MOST_TEST_WORKERS = 12
 SHOWN_LINES = 15
 
@@ -138,7 +139,7 @@ def test_command(step: str, rehearses: bool) -> Command:
 
 
 def train_command(arguments: argparse.Namespace, seconds: float) -> Command:
-    seconds -= 2 * WINDING_UP_SECONDS  # Its own clock starts only once torch is imported.
+    seconds -= WINDING_UP_SECONDS + IMPORTING_SECONDS  # Its own clock starts after its imports.
     options = [f"--seconds={seconds}"]
     if arguments.rehearse:
         seconds = min(seconds, REHEARSAL_TRAINING_SECONDS)
