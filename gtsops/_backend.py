@@ -68,6 +68,14 @@ def launch(kernel: str, device: torch.device, *fields: object) -> None:
     getattr(core, kernel)(target, *fields)
 
 
+def launch_with_optionals(kernel: str, like: torch.Tensor, *fields: object) -> None:
+    """Makes tensors contiguous, and each None a tensor with no rows, of the type of `like`."""
+    absent = like.new_empty((0, 1))
+    given = (absent if field is None else field for field in fields)
+    dense = (field.contiguous() if isinstance(field, torch.Tensor) else field for field in given)
+    launch(kernel, like.device, *dense)
+
+
 def build_info() -> dict[str, Any]:
     """What was built. `cpu` is the level in use, and `cuda_archs` is empty without CUDA."""
     return {

@@ -54,14 +54,8 @@ def edge_extremes(
 def _launch(
     kernel: str, u: Tensor, v: Tensor | None, index: Tensor, *fields: Tensor | None
 ) -> None:
-    absent = u.new_empty((0, 1))
-    _backend.launch(
-        kernel,
-        u.device,
-        *(batch_of(tensor.shape[:-1], None, u.device) for tensor in (u, index)),
-        index.long().contiguous(),
-        *(absent if tensor is None else tensor.contiguous() for tensor in (u, v, *fields)),
-    )
+    batches = (batch_of(tensor.shape[:-1], None, u.device) for tensor in (u, index))
+    _backend.launch_with_optionals(kernel, u, *batches, index.long(), u, v, *fields)
 
 
 def _allocate(

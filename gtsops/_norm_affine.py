@@ -33,14 +33,6 @@ def norm_affine(
     return NormAffine(*_affine(*moments, *parameters, groups, eps))
 
 
-def _launch(kernel: str, size: Tensor, *fields: Tensor | float | None) -> None:
-    absent = size.new_empty((0, 1))
-    given = (absent if field is None else field for field in (size, *fields))
-    _backend.launch(
-        kernel, size.device, *(x.contiguous() if isinstance(x, Tensor) else x for x in given)
-    )
-
-
 def _allocate(
     size: Tensor,
     mean: Tensor,
@@ -65,7 +57,12 @@ def _allocate(
 
 def _compute(outputs: tuple[Tensor, ...], *inputs: Any) -> None:
     *moments, weight, bias, groups, eps = inputs
-    _launch("norm_affine", *moments, weight, groups, eps, bias, *outputs)
+    fields = *moments, weight, groups, eps, bias, *outputs
+    _backend.launch_with_optionals("norm_affine", outputs[0], *fields)
+
+
+def _compute_gradient(gradients: tuple[Tensor, ...], *inputs: Any) -> None:
+    _backend.launch_with_optionals("norm_gradient", gradients[0], *inputs, *gradients)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
@@ -104,6 +101,6 @@ _gradient = define(
     f"_norm_gradient({_MOMENTS}, int groups, float eps, Tensor grad_scale, Tensor grad_shift) "
     "-> (Tensor, Tensor, Tensor)",
     lambda _, mean, *rest: tuple(mean.new_empty(like.shape) for like in (mean, mean, rest[-1])),
-    lambda gradients, *inputs: _launch("norm_gradient", *inputs, *gradients),
+    _compute_gradient,
     backward=refuse_second_derivative,
 )

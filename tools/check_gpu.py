@@ -140,12 +140,19 @@ def test_command(step: str, rehearses: bool) -> Command:
 
 def train_command(arguments: argparse.Namespace, seconds: float) -> Command:
     seconds -= WINDING_UP_SECONDS + IMPORTING_SECONDS  # Its own clock starts after its imports.
-    options = [f"--seconds={seconds}"]
+    options = ["--device=cuda"]
     if arguments.rehearse:
         seconds = min(seconds, REHEARSAL_TRAINING_SECONDS)
-        options = [f"--seconds={seconds}", "--data-option=num_points=64", "--batch-size=4"]
+        options += ["--data-option=num_points=64", "--batch-size=4"]
     script = CHECKOUT / "tools/train_classifiers.py"
-    return [sys.executable, script, arguments.train, arguments.out, "--device=cuda", *options]
+    return [
+        sys.executable,
+        script,
+        arguments.train,
+        arguments.out,
+        f"--seconds={seconds}",
+        *options,
+    ]
 
 
 def timing_command(step: str, arguments: argparse.Namespace) -> Command:

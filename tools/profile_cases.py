@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import torch
-from torch.profiler import profile, supported_activities
+from torch.profiler import profile
 
 from gtsops.benchmarks.case import Contender, Kind
 from gtsops.benchmarks.inputs import FULL, TINY, Inputs, read_collection
@@ -20,7 +20,7 @@ NAME_WIDTH = 100
 
 def print_profile(ours: Contender) -> None:
     ours.run()
-    with profile(activities=supported_activities()) as recording:
+    with profile() as recording:
         for _ in range(CALLS):
             ours.run()
     # An annotation, such as an optimiser's step, spans kernels that are listed too.
